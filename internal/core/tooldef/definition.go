@@ -1,0 +1,144 @@
+// Package tooldef holds one tool's definition as a server gives it.
+//
+// A definition stays JSON text from the server to the agent, so large integers,
+// decimals, key order and unknown fields arrive as they were written. What
+// would make a client discard a whole list is repaired, or else the tool is
+// withheld alone. Nothing here reads a file or the network, whatever a schema
+// refers to.
+package tooldef
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/tooldef/rawjson"
+)
+
+// maxDepth is far beyond any real schema, and within what clients' parsers take.
+const maxDepth = 100
+
+// A Definition is immutable, and safe for concurrent use.
+type Definition struct {
+	Name        string
+	Title       string // The title, or else the one among the annotations.
+	Description string
+	ReadOnly    bool // The server's claim.
+	NeedsTask   bool // The tool can only be called as a task.
+
+	// Raw is the compacted, repaired definition. It parses to the same Raw and Digest.
+	Raw []byte
+	// Digest changes with anything but spacing, escapes and the order of keys and of required.
+	Digest string
+	// Repairs says how Raw differs from what the server sent.
+	Repairs []string
+	// Withheld says why the tool must not be listed. It is empty for a sound one.
+	Withheld string
+
+	input, output rawjson.Value // Spans of Raw.
+	accountArg    string
+	mirrors       []mirror
+	shape         func() *shape
+}
+
+// Parse reads one element of a tools/list answer. It fails only when that is
+// not an object with a name; any other defect is repaired or sets Withheld.
+// The result does not refer to raw.
+func Parse(raw []byte) (*Definition, error) {
+	d := new(Definition)
+	tool, err := d.compact(raw)
+	if err != nil {
+		return nil, err
+	}
+	if d.Name = string(tool.Get("name").Text()); d.Name == "" {
+		return nil, fault.New(fault.Invalid, "A tool's definition must be an object with a name.")
+	}
+	if depth(tool) > maxDepth {
+		d.Withheld = fmt.Sprintf("The definition is nested more than %d levels deep.", maxDepth)
+	}
+
+	if d.Withheld != "" {
+		d.Raw = bytes.Clone(tool)
+		d.Digest = digest(d.canonical())
+	} else {
+		d.Raw = bytes.Clone(d.repair(tool))
+		d.readFields()
+		// Judging the canonical form gives one digest one verdict.
+		canonical := d.canonical()
+		d.Digest = digest(canonical)
+		if d.Withheld = defect(canonical); d.Withheld == "" {
+			d.mirrors, d.Withheld = findMirrors(canonical.Get("inputSchema"))
+		}
+	}
+	d.accountArg = freeAccountArg(d.input)
+	d.shape = sync.OnceValue(func() *shape { return compileShape(d.input) })
+	return d, nil
+}
+
+// ObjectOutput is false only when the tool has an outputSchema for something
+// other than an object, which session-era agents cannot take.
+func (d *Definition) ObjectOutput() bool {
+	return d.output == nil || d.output.Get("type").Is("object")
+}
+
+// compact returns a valid copy of raw without spacing.
+func (d *Definition) compact(raw []byte) (rawjson.Value, error) {
+	tool, err := jsontext.AppendFormat(nil, raw, jsontext.PreserveRawStrings(true))
+	if err == nil {
+		return tool, nil
+	}
+	duplicates := jsontext.AllowDuplicateNames(true)
+	if tool, err = jsontext.AppendFormat(nil, raw, duplicates, jsontext.PreserveRawStrings(true)); err != nil {
+		// Servers that shorten a description can cut a surrogate pair in half.
+		if tool, err = jsontext.AppendFormat(nil, raw, duplicates, jsontext.AllowInvalidUTF8(true)); err != nil {
+			return nil, fault.New(fault.Invalid, "A tool's definition is not valid JSON.")
+		}
+		d.Repairs = append(d.Repairs, "Replaced invalid Unicode with U+FFFD.")
+	}
+	if _, err = jsontext.AppendFormat(nil, tool); err != nil {
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			d.Withheld = fmt.Sprintf("The key %s appears twice in one object, so clients would disagree on its value.",
+				quote(syntax.JSONPointer.LastToken()))
+		}
+	}
+	return tool, nil
+}
+
+func (d *Definition) readFields() {
+	for name, value := range rawjson.Value(d.Raw).Members() {
+		switch string(name.Text()) {
+		case "title":
+			d.Title = cmp.Or(string(value.Text()), d.Title)
+		case "description":
+			d.Description = string(value.Text())
+		case "inputSchema":
+			d.input = value
+		case "outputSchema":
+			d.output = value
+		case "annotations":
+			d.Title = cmp.Or(d.Title, string(value.Get("title").Text()))
+			d.ReadOnly = value.Get("readOnlyHint").Kind() == 't'
+		case "execution":
+			d.NeedsTask = value.Get("taskSupport").Is("required")
+		}
+	}
+}
+
+func depth(v rawjson.Value) (deepest int) {
+	level := 0
+	for token := range v.Tokens() {
+		switch token[0] {
+		case '{', '[':
+			level++
+			deepest = max(deepest, level)
+		case '}', ']':
+			level--
+		}
+	}
+	return deepest
+}

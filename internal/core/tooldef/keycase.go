@@ -1,0 +1,96 @@
+package tooldef
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/tooldef/rawjson"
+)
+
+// CheckKeyCase refuses arguments that a rule and the server could read
+// differently. Go's encoding/json, among others, matches keys in any letter
+// case: a rule on args.path would not see a "Path" that the server obeys.
+//
+// It looks wherever the inputSchema reaches through properties, items, local
+// references, allOf, anyOf and oneOf. The arguments must be valid JSON.
+func (d *Definition) CheckKeyCase(args []byte) error {
+	var room [32]*shape
+	return checkKeys(args, d.shape().addTo(room[:0]), 0)
+}
+
+// checkKeys checks v against all the shapes that describe it. Deeper levels
+// use the spare capacity of shapes, so ordinary arguments allocate nothing.
+func checkKeys(v rawjson.Value, shapes []*shape, depth int) error {
+	switch {
+	case len(shapes) == 0:
+		return nil
+	case depth > maxDepth:
+		return fault.New(fault.Invalid, "The arguments are nested more than %d levels deep.", maxDepth)
+	case v.Kind() == '[':
+		return checkElements(v, shapes, depth)
+	case v.Kind() == '{':
+		return checkMembers(v, shapes, depth)
+	}
+	return nil
+}
+
+func checkElements(array rawjson.Value, shapes []*shape, depth int) error {
+	inner := shapes[len(shapes):]
+	for _, s := range shapes {
+		for _, item := range s.items {
+			inner = item.addTo(inner)
+		}
+	}
+	for element := range array.Elements() {
+		if err := checkKeys(element, inner, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkMembers(object rawjson.Value, shapes []*shape, depth int) error {
+	undeclared := make([][]byte, 0, 8)
+	for name, value := range object.Members() {
+		key := name.Text()
+		inner, lookalike := declarations(shapes, key)
+		switch {
+		case len(inner) > 0:
+			if err := checkKeys(value, inner, depth+1); err != nil {
+				return err
+			}
+		case lookalike != nil:
+			declared := quote(string(lookalike))
+			return fault.New(fault.Invalid, "The key %s differs from the tool's %s only in letter case.", quote(string(key)), declared).
+				Then("Spell it %s.", declared)
+		default:
+			undeclared = append(undeclared, key)
+		}
+	}
+
+	// A pair with a declared key in it has been settled above.
+	slices.SortFunc(undeclared, compareFolded)
+	for i := 1; i < len(undeclared); i++ {
+		if a, b := undeclared[i-1], undeclared[i]; bytes.EqualFold(a, b) {
+			return fault.New(fault.Invalid, "The keys %s and %s differ only in letter case.", quote(string(a)), quote(string(b))).
+				Then("Send one of them.")
+		}
+	}
+	return nil
+}
+
+// declarations returns the shapes of key's value, and a declared name that differs from key only in case.
+func declarations(shapes []*shape, key []byte) (inner []*shape, lookalike []byte) {
+	inner = shapes[len(shapes):]
+	for _, s := range shapes {
+		for _, p := range s.resembling(key) {
+			if bytes.Equal(p.name, key) {
+				inner = p.shape.addTo(inner)
+			} else {
+				lookalike = p.name
+			}
+		}
+	}
+	return inner, lookalike
+}
