@@ -19,6 +19,9 @@ const (
 	lengthPenalty = 0.75
 )
 
+// synonymWeight is what a synonym is worth beside the word that was asked for.
+const synonymWeight = 0.8
+
 // An Entry is one tool, under the name that agents see.
 type Entry struct {
 	Name string
@@ -33,8 +36,8 @@ type Index struct {
 
 // A posting is how well one term describes one entry.
 type posting struct {
-	entry int32
-	score float32
+	entry int
+	score float64
 }
 
 // New indexes entries for BM25F: each field's counts are weighted and
@@ -60,7 +63,7 @@ func New(entries []Entry) *Index {
 			}
 		}
 		for term, f := range frequency {
-			index.postings[term] = append(index.postings[term], posting{int32(i), float32(f / (f + saturation))})
+			index.postings[term] = append(index.postings[term], posting{i, f / (f + saturation)})
 		}
 	}
 	return index
@@ -70,8 +73,7 @@ func New(entries []Entry) *Index {
 // at most limit of them. An entry whose name is the query comes before all
 // others. Only entries that keep accepts are considered; nil keeps all.
 func (x *Index) Search(query string, limit int, keep func(i int) bool) []int {
-	// Rarity is judged among the kept entries, so the order reveals nothing of hidden tools' words.
-	kept, total := make([]bool, len(x.names)), 0.0
+	kept, total := make([]bool, len(x.names)), 0
 	scores := make([]float64, len(x.names))
 	query = strings.TrimSpace(query)
 	for i, name := range x.names {
@@ -83,14 +85,21 @@ func (x *Index) Search(query string, limit int, keep func(i int) bool) []int {
 		}
 	}
 
-	terms := appendTerms(nil, query)
-	slices.Sort(terms)
-	for _, term := range slices.Compact(terms) {
-		postings := slices.DeleteFunc(slices.Clone(x.postings[term]), func(p posting) bool { return !kept[p.entry] })
-		n := float64(len(postings))
-		rarity := math.Log(1 + (total-n+0.5)/(n+0.5))
-		for _, p := range postings {
-			scores[p.entry] += rarity * float64(p.score)
+	// Rarity is judged among the kept entries, so the order reveals nothing of hidden tools' words.
+	rarity := func(n int) float64 { return math.Log(1 + (float64(total-n)+0.5)/(float64(n)+0.5)) }
+	exact, related := map[int]float64{}, map[int]float64{}
+	for _, term := range queryTerms(query) {
+		clear(exact)
+		clear(related)
+		x.match(exact, term, kept)
+		x.match(related, term, kept)
+		for _, synonym := range synonyms()[term] {
+			x.match(related, synonym, kept)
+		}
+		// A term counts once, by its best reading. Synonyms share one rarity, or an odd one would outweigh the word itself.
+		exactWeight, relatedWeight := rarity(len(exact)), synonymWeight*rarity(len(related))
+		for i, score := range related {
+			scores[i] += max(exactWeight*exact[i], relatedWeight*score)
 		}
 	}
 
@@ -102,4 +111,13 @@ func (x *Index) Search(query string, limit int, keep func(i int) bool) []int {
 	}
 	slices.SortFunc(found, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(a, b)) })
 	return found[:min(max(limit, 0), len(found))]
+}
+
+// match raises the score of each kept entry that has term to that term's.
+func (x *Index) match(scores map[int]float64, term string, kept []bool) {
+	for _, p := range x.postings[term] {
+		if kept[p.entry] {
+			scores[p.entry] = max(scores[p.entry], p.score)
+		}
+	}
 }

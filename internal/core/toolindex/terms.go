@@ -25,7 +25,7 @@ func appendTerms(terms []string, text string) []string {
 			terms = append(terms, stem(word))
 		}
 	}
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) }) {
+	for word := range strings.FieldsFuncSeq(text, separatesWords) {
 		// The whole word too, so that "GitHub" is found as "github".
 		add(word)
 		for _, part := range splitCompound(word) {
@@ -33,6 +33,10 @@ func appendTerms(terms []string, text string) []string {
 		}
 	}
 	return terms
+}
+
+func separatesWords(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsMark(r)
 }
 
 // splitCompound returns the parts of a word in camel case, or the overlapping
