@@ -1,0 +1,52 @@
+package load
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"sync/atomic"
+	"time"
+)
+
+// Ids and nonces have a fixed width, so that a checker can replace them in place.
+const (
+	firstID  = 1_000_000_000
+	nonceLen = 17
+)
+
+// requests numbers every request, so an answer sent to the wrong one is caught.
+var requests atomic.Int64
+
+// caller makes a workload's requests, one at a time, and checks the answers.
+type caller struct {
+	checker
+	before, after string
+	hasNonce      bool
+
+	id, nonce, request []byte
+}
+
+func newCaller(w Workload) *caller {
+	c := &caller{checker: checker{workload: w}}
+	c.before, c.after, c.hasNonce = w.template()
+	return c
+}
+
+// call returns how long a right answer took to arrive.
+func (c *caller) call(session *client) (time.Duration, error) {
+	c.id = strconv.AppendInt(c.id[:0], firstID+requests.Add(1), 10)
+	c.nonce = strconv.AppendUint(append(c.nonce[:0], 'n'), rand.Uint64()|1<<63, 16) //nolint:gosec // A nonce need only differ from the others.
+
+	c.request = append(c.request[:0], `{"jsonrpc":"2.0","id":`...)
+	c.request = append(append(c.request, c.id...), c.before...)
+	if c.hasNonce {
+		c.request = append(append(c.request, c.nonce...), c.after...)
+	}
+
+	start := time.Now()
+	answer, err := session.post(c.request)
+	took := time.Since(start)
+	if err != nil {
+		return 0, err
+	}
+	return took, c.check(answer, c.id, c.nonce)
+}

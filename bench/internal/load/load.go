@@ -1,0 +1,101 @@
+// Package load drives an MCP endpoint over streamable HTTP and verifies every
+// answer, so a gateway cannot look fast by being wrong.
+//
+// Each connection has its own session and calls in a closed loop, which
+// understates the latency that a fixed arrival rate would see.
+package load
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/toolwicket/toolwicket/bench/internal/wire"
+)
+
+// A Driver holds open sessions that all make one kind of request.
+type Driver struct {
+	sessions []*client
+	callers  []*caller // one for each session
+}
+
+// Stats describe one run of a Driver.
+type Stats struct {
+	Calls    int
+	Elapsed  time.Duration
+	P50, P99 time.Duration
+}
+
+// Open starts conns sessions, each on a connection of its own.
+func Open(e Endpoint, w Workload, conns int) (*Driver, error) {
+	d := new(Driver)
+	for range conns {
+		session, err := open(e, new(wire.Message))
+		if err != nil {
+			d.Close()
+			return nil, err
+		}
+		d.sessions, d.callers = append(d.sessions, session), append(d.callers, newCaller(w))
+	}
+	return d, nil
+}
+
+// Close closes the connections.
+func (d *Driver) Close() {
+	for _, session := range d.sessions {
+		session.disconnect()
+	}
+}
+
+// Run calls on every connection, at least once, until duration has passed.
+// The first failed or wrong answer ends it.
+func (d *Driver) Run(ctx context.Context, duration time.Duration) (Stats, error) {
+	latencies := make([][]time.Duration, len(d.sessions))
+	group, ctx := errgroup.WithContext(ctx)
+	start := time.Now()
+	for i, session := range d.sessions {
+		group.Go(func() error {
+			for ctx.Err() == nil {
+				took, err := d.callers[i].call(session)
+				latencies[i] = append(latencies[i], took)
+				if err != nil || time.Since(start) >= duration {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return Stats{}, err
+	}
+	elapsed := time.Since(start)
+
+	all := slices.Concat(latencies...)
+	slices.Sort(all)
+	n := len(all)
+	return Stats{Calls: n, Elapsed: elapsed, P50: all[n/2], P99: all[n*99/100]}, nil
+}
+
+// Once makes w's request once at each endpoint in turn. They share one buffer
+// and one checker, since a list of tools can run to many megabytes.
+func Once(ctx context.Context, w Workload, endpoints ...Endpoint) error {
+	var in wire.Message
+	caller := newCaller(w)
+	for _, e := range endpoints {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		session, err := open(e, &in)
+		if err != nil {
+			return err
+		}
+		_, err = caller.call(session)
+		session.disconnect()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

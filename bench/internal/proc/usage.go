@@ -1,0 +1,96 @@
+package proc
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+)
+
+const clockTick = 10 * time.Millisecond // USER_HZ is 100 on Linux.
+
+// Usage is what a process and its descendants have cost since they started.
+type Usage struct {
+	CPU     time.Duration // user and system time, including reaped children
+	PeakRSS int64         // bytes: the sum of the kernel's high-water marks
+}
+
+// Usage reads the cost so far.
+func (p *Process) Usage() (Usage, error) {
+	stats, err := readStats()
+	if err != nil {
+		return Usage{}, err
+	}
+	var sum Usage
+	for family := []int{p.cmd.Process.Pid}; len(family) > 0; family = family[1:] {
+		pid := family[0]
+		rss, err := readPeakRSS(pid)
+		if err != nil {
+			return Usage{}, err
+		}
+		sum.CPU += stats[pid].cpu
+		sum.PeakRSS += rss
+		for other, s := range stats {
+			if s.parent == pid {
+				family = append(family, other)
+			}
+		}
+	}
+	return sum, nil
+}
+
+type stat struct {
+	parent int
+	cpu    time.Duration
+}
+
+// readStats returns every process, by id.
+func readStats() (map[int]stat, error) {
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return nil, err
+	}
+	stats := make(map[int]stat)
+	for _, e := range entries {
+		pid, err := strconv.Atoi(e.Name())
+		if err != nil {
+			continue
+		}
+		data, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		if err != nil {
+			continue // It ended meanwhile.
+		}
+		if stats[pid], err = parseStat(data); err != nil {
+			return nil, err
+		}
+	}
+	return stats, nil
+}
+
+func parseStat(data []byte) (stat, error) {
+	// Fields are numbered as in proc(5). The second may contain spaces.
+	fields := bytes.Fields(data[bytes.LastIndexByte(data, ')')+1:])
+	if len(fields) < 15 {
+		return stat{}, fmt.Errorf("short stat: %q", data)
+	}
+	field := func(n int) int {
+		v, _ := strconv.Atoi(string(fields[n-3]))
+		return v
+	}
+	ticks := field(14) + field(15) + field(16) + field(17)
+	return stat{parent: field(4), cpu: time.Duration(ticks) * clockTick}, nil
+}
+
+func readPeakRSS(pid int) (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, value, _ := bytes.Cut(status, []byte("VmHWM:"))
+	var kib int64
+	if _, err := fmt.Sscan(string(value), &kib); err != nil {
+		return 0, fmt.Errorf("peak memory of process %d: %w", pid, err)
+	}
+	return kib << 10, nil
+}

@@ -1,0 +1,85 @@
+package upstream
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/toolwicket/toolwicket/bench/internal/wire"
+)
+
+// versions lists the supported protocol versions, newest first.
+var versions = []string{"2025-11-25", "2025-06-18", "2025-03-26"}
+
+type request struct {
+	ID     json.RawMessage
+	Method string
+	Params struct {
+		ProtocolVersion string
+		Name            string
+		Arguments       struct {
+			Text  json.RawMessage
+			Nonce string
+			Bytes int
+			MS    int
+		}
+	}
+}
+
+func (s *Server) handle(m *wire.Message) reply {
+	switch verb, _, _ := bytes.Cut(m.Start, []byte(" ")); string(verb) {
+	case http.MethodPost:
+	case http.MethodDelete:
+		if _, ok := s.sessions.LoadAndDelete(string(m.Session)); !ok {
+			return reply{status: http.StatusNotFound}
+		}
+		return reply{status: http.StatusOK}
+	default:
+		return reply{status: http.StatusMethodNotAllowed, header: "Allow: POST, DELETE\r\n"}
+	}
+
+	var req request
+	if err := json.Unmarshal(m.Body.Bytes(), &req); err != nil {
+		return failure(http.StatusBadRequest, req.ID, invalidRequest, "invalid request")
+	}
+	if req.ID != nil {
+		switch req.Method {
+		case "initialize":
+			return s.initialize(&req)
+		case "ping", "tools/list", "tools/call", "":
+		default: // Needs no session, so that a client probing a newer protocol can fall back.
+			return failure(http.StatusOK, req.ID, methodNotFound, "method not found")
+		}
+	}
+	if len(m.Session) == 0 {
+		return failure(http.StatusBadRequest, req.ID, invalidRequest, "missing Mcp-Session-Id")
+	}
+	if _, ok := s.sessions.Load(string(m.Session)); !ok {
+		return reply{status: http.StatusNotFound}
+	}
+	switch {
+	case req.ID == nil || req.Method == "": // A notification or a response.
+		return reply{status: http.StatusAccepted}
+	case req.Method == "ping":
+		return result(req.ID, []byte("{}"))
+	case req.Method == "tools/list":
+		return result(req.ID, s.list)
+	}
+	return s.call(&req)
+}
+
+func (s *Server) initialize(req *request) reply {
+	version := req.Params.ProtocolVersion
+	if !slices.Contains(versions, version) {
+		version = versions[0]
+	}
+	session := rand.Text()
+	s.sessions.Store(session, struct{}{})
+	rep := result(req.ID, fmt.Appendf(nil,
+		`{"protocolVersion":%q,"capabilities":{"tools":{}},"serverInfo":{"name":"mcpbench","version":"1"}}`, version))
+	rep.header = "Mcp-Session-Id: " + session + "\r\n"
+	return rep
+}

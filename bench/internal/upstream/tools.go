@@ -1,0 +1,102 @@
+package upstream
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolwicket/toolwicket/bench/internal/sample"
+)
+
+const maxBlob = 32 << 20
+
+const readOnly = `"annotations":{"readOnlyHint":true,"destructiveHint":false,"idempotentHint":true,"openWorldHint":false}`
+
+var builtinTools = []string{
+	`{"name":"echo","description":"Returns the given text.","inputSchema":{"type":"object",
+	"properties":{"text":{"type":"string"}},"required":["text"]},` + readOnly + `}`,
+	`{"name":"blob","description":"Returns text of the given size that starts with the nonce.","inputSchema":{"type":"object",
+	"properties":{"bytes":{"type":"integer"},"nonce":{"type":"string"}},"required":["bytes"]},` + readOnly + `}`,
+	`{"name":"sleep","description":"Waits, then returns the nonce.","inputSchema":{"type":"object",
+	"properties":{"ms":{"type":"integer"},"nonce":{"type":"string"}},"required":["ms"]},` + readOnly + `}`,
+}
+
+const (
+	fillerPrefix = "search_records_"
+	fillerTool   = `{"name":"` + fillerPrefix + `%04[1]d","title":"Search collection %[1]d",
+	"description":"Search the records of collection %[1]d by free text and filters. Returns a page of matches with their id, title, owner and last change. Put a phrase in \"quotes\" to match it exactly.\nPass the cursor of the previous answer to get the next page.",
+	"inputSchema":{"type":"object","properties":{
+		"query":{"type":"string","description":"Words to look for in the title and body."},
+		"status":{"type":"string","enum":["open","closed","archived"],"description":"Only records in this state."},
+		"labels":{"type":"array","items":{"type":"string"},"description":"Only records with all these labels."},
+		"since":{"type":"string","format":"date-time","description":"Only records changed after this time."},
+		"limit":{"type":"integer","minimum":1,"maximum":100,"default":20,"description":"Page size."},
+		"cursor":{"type":"string","description":"Where the previous page ended."}},
+	"required":["query"],"additionalProperties":false},` + readOnly + `}`
+)
+
+// toolList returns a tools/list result with n tools: the built-in ones, then
+// fillers of about 1 KB each.
+func toolList(n int) ([]byte, error) {
+	tools := slices.Clone(builtinTools)
+	for len(tools) < n {
+		tools = append(tools, fmt.Sprintf(fillerTool, len(tools)))
+	}
+	var list bytes.Buffer
+	err := json.Compact(&list, []byte(`{"tools":[`+strings.Join(tools, ",")+`]}`))
+	return list.Bytes(), err
+}
+
+func (s *Server) call(req *request) reply {
+	switch name, args := req.Params.Name, &req.Params.Arguments; {
+	case name == "echo" && bytes.HasPrefix(args.Text, []byte(`"`)):
+		return textResult(req.ID, args.Text[1:len(args.Text)-1], nil)
+	case name == "blob" && args.Bytes >= len(args.Nonce) && args.Bytes <= maxBlob:
+		return textResult(req.ID, sample.Escape(args.Nonce), s.escapedText(args.Bytes-len(args.Nonce)))
+	case name == "sleep":
+		s.sleep(time.Duration(args.MS) * time.Millisecond)
+		return textResult(req.ID, sample.Escape(args.Nonce), nil)
+	case strings.HasPrefix(name, fillerPrefix):
+		return textResult(req.ID, []byte("No matches."), nil)
+	}
+	return failure(http.StatusOK, req.ID, invalidParams, "unknown tool or bad arguments")
+}
+
+type blob struct {
+	size    int
+	escaped []byte
+}
+
+// escapedText keeps its last answer: a run asks for one size over and over.
+func (s *Server) escapedText(size int) []byte {
+	b := s.lastBlob.Load()
+	if b == nil || b.size != size {
+		b = &blob{size, sample.Escape(sample.Text(size))}
+		s.lastBlob.Store(b)
+	}
+	return b.escaped
+}
+
+func (s *Server) sleep(d time.Duration) {
+	s.addSleeper(1)
+	defer s.addSleeper(-1)
+	time.Sleep(d)
+}
+
+func (s *Server) addSleeper(delta int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sleepers += delta
+	s.peakSleepers = max(s.peakSleepers, s.sleepers)
+}
+
+// PeakSleepers returns the most calls of sleep that were ever in flight at once.
+func (s *Server) PeakSleepers() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.peakSleepers
+}
