@@ -15,16 +15,18 @@ import (
 // only certain pairs of bytes stand side by side. So one impossible pair rules
 // out every run across it, and the search skips a secret's length ahead.
 type filter struct {
-	pairs    pairSet // With ignoreCase set: hex digits come in any mix of cases.
+	pairs    [fold + 1]uint8 // 1 if possible. Bytes, as bits are slower to test.
 	shortest int
 }
 
 const (
-	ignoreCase = 0x2020
+	// fold drops the case of a pair, as hex digits come in any mix of cases, and
+	// its high bits, which keeps the table small.
+	fold = 0x5f5f
 
-	// probeWidth is how many bytes are tested without a branch. With fewer, the
-	// start of any \u00XX would pass, and mispredictions cost more than loads.
-	probeWidth = 5
+	// probeWidth is how many bytes are tested without a branch. It spans a whole
+	// \u00XX, as the start of any would pass and mispredictions cost more than loads.
+	probeWidth = 7
 )
 
 func newFilter(secrets [][]byte) *filter {
@@ -67,7 +69,8 @@ func (f *filter) nextProbe(text []byte, i int) int {
 	stride := f.shortest - probeWidth + 1
 	for ; i <= len(text)-probeWidth; i += stride {
 		p := (*[probeWidth]byte)(text[i : i+probeWidth])
-		if f.possible(p[0:])&f.possible(p[1:])&f.possible(p[2:])&f.possible(p[3:]) == 1 {
+		if f.possible(p[0:])&f.possible(p[1:])&f.possible(p[2:])&
+			f.possible(p[3:])&f.possible(p[4:])&f.possible(p[5:]) == 1 {
 			return i
 		}
 	}
@@ -75,22 +78,16 @@ func (f *filter) nextProbe(text []byte, i int) int {
 }
 
 // possible is 1 if a secret may hold the first two bytes of text, else 0.
-func (f *filter) possible(text []byte) uint64 {
-	return f.pairs.bit(binary.LittleEndian.Uint16(text) | ignoreCase)
+func (f *filter) possible(text []byte) uint8 {
+	return f.pairs[binary.LittleEndian.Uint16(text)&fold]
 }
-
-// A pairSet has one bit for each pair of bytes.
-type pairSet [1 << 16 / 64]uint64
-
-func (s *pairSet) add(pair uint16)        { s[pair/64] |= 1 << (pair % 64) }
-func (s *pairSet) bit(pair uint16) uint64 { return s[pair/64] >> (pair % 64) & 1 }
 
 // A filterBuilder collects the pairs in every spelling of a secret, those of
 // escaped escapes included.
 type filterBuilder struct {
 	filter    *filter
 	spellings *[256][]string
-	seenPairs pairSet
+	seenPairs [1 << 16]bool
 	seenBytes [256]bool
 }
 
@@ -129,11 +126,11 @@ func (b *filterBuilder) addByte(c byte) {
 
 func (b *filterBuilder) addPair(first, second byte) {
 	pair := uint16(first) | uint16(second)<<8
-	if b.seenPairs.bit(pair) == 1 {
+	if b.seenPairs[pair] {
 		return
 	}
-	b.seenPairs.add(pair)
-	b.filter.pairs.add(pair | ignoreCase)
+	b.seenPairs[pair] = true
+	b.filter.pairs[pair&fold] = 1
 
 	// Either of the two may be escaped in turn.
 	b.addPair(first, byte(jsonEscapes))
