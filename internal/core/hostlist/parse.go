@@ -25,6 +25,8 @@ func Parse(text string) (Entry, error) {
 			return Entry{}, invalid("That URL cannot be read.")
 		}
 		text = u.Host
+	} else if m := urlWithoutScheme.FindStringSubmatch(text); m != nil {
+		text = m[1]
 	}
 
 	host, port, hasPort := splitPort(text)
@@ -72,10 +74,15 @@ func parseHost(host string) (Entry, error) {
 
 	name, err := toASCII.ToASCII(host)
 	name = strings.TrimSuffix(name, ".")
-	if err != nil || len(name) > maxNameLength || !hostName.MatchString(name) || endsInNumber.MatchString(name) {
+	if err != nil || !isHostName(name) {
 		return Entry{}, invalid("That is not a host name, an IP address or a range.")
 	}
 	return Entry{name: name}, nil
+}
+
+func isHostName(name string) bool {
+	_, err := toASCII.ToASCII(name) // It can produce names that it refuses, from invalid UTF-8.
+	return err == nil && len(name) <= maxNameLength && hostName.MatchString(name) && !endsInNumber.MatchString(name)
 }
 
 const maxNameLength = 253
@@ -84,6 +91,9 @@ var (
 	// Underscores and odd hyphens are common in the names of containers.
 	toASCII  = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false))
 	hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_-]{0,62}(\.[a-z0-9_][a-z0-9_-]{0,62})*$`)
+
+	// Such as localhost:3001/mcp. A mistyped range must not pass for one.
+	urlWithoutScheme = regexp.MustCompile(`^([^/]+)/[A-Za-z]`)
 
 	// Some resolvers and proxies read 127.1 or 0x7f000001 as an address.
 	endsInNumber = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
