@@ -2,7 +2,6 @@ package egress
 
 import (
 	"net/http"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/net/http/httpguts"
@@ -38,7 +37,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	resp, err := sender.RoundTrip(withoutReplay(req))
+	resp, err := sendAtMostOnce(sender, req)
 	if err != nil && !sendable(req.Header) {
 		return nil, badHeader()
 	}
@@ -67,20 +66,6 @@ func (t *Transport) currentPool() *pool {
 			return next
 		}
 	}
-}
-
-// withoutReplay stops net/http from sending a POST twice, as it would on a broken
-// connection if the connector's headers happen to hold an idempotency key. It
-// looks for one only under the canonical name, and servers ignore the case.
-func withoutReplay(req *http.Request) *http.Request {
-	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
-		if values, ok := req.Header[name]; ok {
-			req = req.Clone(req.Context())
-			delete(req.Header, name)
-			req.Header[strings.ToLower(name)] = values
-		}
-	}
-	return req
 }
 
 // sendable repeats the test that net/http makes before it connects.
