@@ -27,6 +27,17 @@ const (
 	Unsupported         Code = "unsupported"
 )
 
+// Failures of a call that policy did not simply let through.
+const (
+	Refused    Code = "refused"
+	MarkLapsed Code = "mark_lapsed"
+	Pending    Code = "pending"
+	Running    Code = "running"
+	Denied     Code = "denied"
+	Expired    Code = "expired"
+	NotRun     Code = "not_run"
+)
+
 // Failures of a request to Toolwicket itself.
 const (
 	Invalid         Code = "invalid"
@@ -35,6 +46,7 @@ const (
 	Unauthenticated Code = "unauthenticated"
 	Forbidden       Code = "forbidden"
 	Busy            Code = "busy"
+	RateLimited     Code = "rate_limited"
 	Unavailable     Code = "unavailable"
 	Internal        Code = "internal"
 )

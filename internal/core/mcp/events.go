@@ -1,0 +1,172 @@
+package mcp
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/buffer"
+)
+
+// An EventReader reads server-sent events as the HTML standard describes them.
+// An event's data stays where it was read, so a large one is not copied.
+type EventReader struct {
+	// LastID and Retry are what the stream has said about resuming it.
+	LastID []byte
+	Retry  time.Duration
+	// Type is the last event's type. It is empty for "message".
+	Type string
+
+	r     io.Reader
+	buf   *buffer.Buffer
+	limit int
+	err   error
+
+	line, searched     int // where the current line starts, and how far it has no end
+	dataStart, dataEnd int
+	hasData            bool
+	id                 []byte
+	started, afterCR   bool
+}
+
+// NewEventReader reads events of up to limit bytes from r into buf.
+func NewEventReader(r io.Reader, buf *buffer.Buffer, limit int64) EventReader {
+	buf.B = buf.B[:0]
+	return EventReader{r: r, buf: buf, limit: int(limit)}
+}
+
+// Drained reports whether the stream's end has been read.
+func (e *EventReader) Drained() bool { return e.err != nil }
+
+// Next returns the data of the next event that has any. It is valid until the
+// following call.
+func (e *EventReader) Next() ([]byte, error) {
+	e.hasData, e.Type = false, ""
+	for {
+		start, end, err := e.nextLine()
+		switch {
+		case errors.Is(err, io.EOF) && len(e.data()) > 0:
+			// The standard drops an event that lacks its blank line. A message
+			// shows by itself whether it is whole, and may be the only trace of a call.
+			return e.data(), nil
+		case err != nil:
+			return nil, err
+		case start < end:
+			e.field(start, end)
+			if len(e.data()) > e.limit {
+				return nil, buffer.ErrTooLarge
+			}
+			continue
+		}
+		if e.id != nil {
+			e.LastID = append(e.LastID[:0], e.id...)
+		}
+		if data := e.data(); len(data) > 0 {
+			return data, nil
+		}
+		e.hasData, e.Type = false, ""
+	}
+}
+
+func (e *EventReader) data() []byte {
+	if !e.hasData {
+		return nil
+	}
+	return e.buf.B[e.dataStart:e.dataEnd]
+}
+
+func (e *EventReader) field(start, end int) {
+	line := e.buf.B[start:end]
+	name, value, _ := bytes.Cut(line, []byte(":"))
+	value = bytes.TrimPrefix(value, []byte(" "))
+	switch string(name) {
+	case "data":
+		if !e.hasData {
+			e.dataStart, e.dataEnd, e.hasData = end-len(value), end, true
+			return
+		}
+		e.buf.B[e.dataEnd] = '\n'
+		e.dataEnd += 1 + copy(e.buf.B[e.dataEnd+1:], value)
+	case "event":
+		if e.Type = ""; string(value) != "message" {
+			e.Type = string(value)
+		}
+	case "id":
+		if bytes.IndexByte(value, 0) < 0 {
+			e.id = append(make([]byte, 0, len(value)), value...)
+		}
+	case "retry":
+		if ms, err := strconv.ParseUint(string(value), 10, 31); err == nil {
+			e.Retry = time.Duration(ms) * time.Millisecond
+		}
+	}
+}
+
+// nextLine returns the bounds of the next line, which CR, LF or CRLF ends.
+func (e *EventReader) nextLine() (start, end int, err error) {
+	// Searching a window at a time keeps a stream without LF linear.
+	const window = 4 << 10
+	for {
+		b := e.buf.B
+		if e.afterCR && e.line < len(b) {
+			if e.afterCR = false; b[e.line] == '\n' {
+				e.line++
+				e.searched = e.line
+			}
+		}
+		for e.searched < len(b) {
+			rest := b[e.searched:min(e.searched+window, len(b))]
+			if i := lineEnd(rest); i >= 0 {
+				start, end = e.line, e.searched+i
+				if !e.started && bytes.HasPrefix(b[start:end], byteOrderMark) {
+					start += len(byteOrderMark)
+				}
+				e.line, e.searched, e.afterCR, e.started = end+1, end+1, b[end] == '\r', true
+				return start, end, nil
+			}
+			e.searched += len(rest)
+		}
+		if err := e.fill(); err != nil {
+			return 0, 0, err
+		}
+	}
+}
+
+var byteOrderMark = []byte("\uFEFF")
+
+func lineEnd(b []byte) int {
+	lf := bytes.IndexByte(b, '\n')
+	if lf >= 0 {
+		b = b[:lf]
+	}
+	if cr := bytes.IndexByte(b, '\r'); cr >= 0 {
+		return cr
+	}
+	return lf
+}
+
+// fill reads more. When the buffer is full it first drops all but the event's
+// data and the current line.
+func (e *EventReader) fill() error {
+	if e.err != nil {
+		return e.err
+	}
+	const fieldName = len("\uFEFFdata: ")
+	b, data := e.buf.B, e.data()
+	if len(data)+len(b)-e.line > e.limit+fieldName {
+		return buffer.ErrTooLarge
+	}
+	if len(b) == cap(b) && len(b) > 0 {
+		e.dataStart, e.dataEnd = 0, copy(b, data)
+		line := min(e.line, e.dataEnd+1) // One spare byte is for the newline that joins data lines.
+		e.buf.B = b[:line+copy(b[line:], b[e.line:])]
+		e.line, e.searched = line, len(e.buf.B)
+		if err := e.buf.Grow(len(e.buf.B)); err != nil {
+			return err
+		}
+	}
+	e.err = e.buf.ReadOnce(e.r)
+	return nil
+}

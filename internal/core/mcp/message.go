@@ -1,0 +1,136 @@
+package mcp
+
+import (
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Message is a JSON-RPC request, notification or response. Its fields are
+// spans of the bytes that it was parsed from; those absent or null are empty.
+// Parsing into the same Message again reuses its memory.
+type Message struct {
+	Version   []byte
+	ID        []byte
+	NullID    bool
+	Method    string
+	RawParams []byte
+	Params    Object
+	Arguments Object // the members of params.arguments
+	RawResult []byte
+	Result    Object
+	Error     []byte
+}
+
+// ParseStrict reads what a caller sent. It refuses duplicate names.
+func (m *Message) ParseStrict(data []byte) error { return m.parse(data, true) }
+
+// Parse reads what a server sent.
+func (m *Message) Parse(data []byte) error { return m.parse(data, false) }
+
+// Reset drops m's references to the bytes that it was parsed from.
+func (m *Message) Reset() {
+	clear(m.Params)
+	clear(m.Arguments)
+	clear(m.Result)
+	*m = Message{Params: m.Params[:0], Arguments: m.Arguments[:0], Result: m.Result[:0]}
+}
+
+func (m *Message) parse(data []byte, strict bool) error {
+	m.Reset()
+	s := newScanner(data, strict)
+	defer s.release()
+	_, err := s.members(func(name, _ []byte) (err error) {
+		switch {
+		case string(name) == "params" && s.dec.PeekKind() == '{':
+			m.RawParams, err = s.object(&m.Params, &m.Arguments)
+			return err
+		case string(name) == "result" && s.dec.PeekKind() == '{':
+			m.RawResult, err = s.object(&m.Result, nil)
+			return err
+		}
+		value, err := s.value()
+		if err == nil {
+			m.set(name, value)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.end()
+}
+
+func (m *Message) set(name, value []byte) {
+	if jsontext.Value(value).Kind() == 'n' {
+		m.NullID = m.NullID || string(name) == "id"
+		return
+	}
+	switch string(name) {
+	case "jsonrpc":
+		m.Version = value
+	case "id":
+		m.ID = value
+	case "method":
+		if string(value) == `"`+CallTool+`"` { // The common case allocates nothing.
+			m.Method = CallTool
+		} else {
+			m.Method, _ = String(value)
+		}
+	case "params":
+		m.RawParams = value
+	case "result":
+		m.RawResult, m.Result = value, m.Result[:0]
+	case "error":
+		m.Error = value
+	}
+}
+
+// IsResponse reports whether m carries a result or an error.
+func (m *Message) IsResponse() bool { return m.Method == "" && (m.RawResult != nil || m.Error != nil) }
+
+// SameID reports whether raw is the id n as servers return it: 7, "7" or 7.0.
+func SameID(raw []byte, n int64) bool {
+	if len(raw) > 2 && raw[0] == '"' {
+		raw = raw[1 : len(raw)-1]
+	}
+	var digits [20]byte
+	if string(raw) == string(strconv.AppendInt(digits[:0], n, 10)) {
+		return true
+	}
+	f, err := strconv.ParseFloat(string(raw), 64)
+	return err == nil && f == float64(n)
+}
+
+// An Error is the error member of a response.
+type Error struct {
+	Code    int
+	Message string
+	Data    []byte // raw; may be nil
+}
+
+// ParseError reads an error member. What is missing from it stays zero.
+func ParseError(raw []byte) Error {
+	o, _ := ParseObject(raw)
+	code, _ := strconv.Atoi(string(o.Get("code")))
+	return Error{Code: code, Message: o.String("message"), Data: o.Get("data")}
+}
+
+// JSON returns e as an error member.
+func (e Error) JSON() []byte {
+	b := strconv.AppendInt([]byte(`{"code":`), int64(e.Code), 10)
+	b = AppendString(append(b, `,"message":`...), e.Message)
+	if e.Data != nil {
+		b = append(append(b, `,"data":`...), e.Data...)
+	}
+	return append(b, '}')
+}
+
+// Notification returns a notification with the given params, which may be nil.
+func Notification(method string, params Object) []byte {
+	b := AppendString([]byte(`{"jsonrpc":"2.0","method":`), method)
+	if params != nil {
+		b = params.Append(append(b, `,"params":`...))
+	}
+	return append(b, '}')
+}

@@ -1,0 +1,160 @@
+package mcp
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxMembers bounds the objects and arrays whose spans are kept, since a span
+// takes more memory than the shortest member does.
+const MaxMembers = 10_000
+
+var (
+	// ErrTooManyMembers means that an object or array is past [MaxMembers].
+	ErrTooManyMembers = fmt.Errorf("more than %d members in one object or array", MaxMembers)
+
+	errNotObject = errors.New("not a JSON object")
+	errNotArray  = errors.New("not a JSON array")
+	errTrailing  = errors.New("text after the JSON value")
+)
+
+// JavaScript peers write lone surrogates when they cut a string, so neither
+// mode refuses invalid Unicode.
+var (
+	strictOptions  = []jsontext.Options{jsontext.AllowInvalidUTF8(true)}
+	lenientOptions = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
+)
+
+// A scanner walks data once. Given a bytes.Buffer, the decoder reads in place.
+type scanner struct {
+	data []byte
+	in   bytes.Buffer
+	dec  jsontext.Decoder
+}
+
+var scanners = sync.Pool{New: func() any { return new(scanner) }}
+
+func newScanner(data []byte, strict bool) *scanner {
+	s := scanners.Get().(*scanner)
+	s.data, s.in = data, *bytes.NewBuffer(data)
+	if strict {
+		s.dec.Reset(&s.in, strictOptions...)
+	} else {
+		s.dec.Reset(&s.in, lenientOptions...)
+	}
+	return s
+}
+
+func (s *scanner) release() {
+	s.data, s.in = nil, bytes.Buffer{}
+	scanners.Put(s)
+}
+
+func (s *scanner) offset() int { return int(s.dec.InputOffset()) }
+
+// value skips one value and returns its span.
+func (s *scanner) value() ([]byte, error) {
+	v, err := s.dec.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	end := s.offset()
+	return s.data[end-len(v) : end : end], nil
+}
+
+// members walks one object and returns its span. visit must consume each value.
+func (s *scanner) members(visit func(name, key []byte) error) ([]byte, error) {
+	if tok, err := s.dec.ReadToken(); err != nil {
+		return nil, err
+	} else if tok.Kind() != '{' {
+		return nil, errNotObject
+	}
+	start := s.offset() - 1
+	for n := 0; s.dec.PeekKind() != '}'; n++ {
+		if n == MaxMembers {
+			return nil, ErrTooManyMembers
+		}
+		key, err := s.value()
+		if err != nil {
+			return nil, err
+		}
+		if err := visit(unquote(key), key); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := s.dec.ReadToken(); err != nil {
+		return nil, err
+	}
+	return s.data[start:s.offset():s.offset()], nil
+}
+
+// object collects the members of one object in o. If arguments is not nil, it
+// gets the members of the member of that name.
+func (s *scanner) object(o, arguments *Object) ([]byte, error) {
+	*o = (*o)[:0]
+	return s.members(func(name, key []byte) (err error) {
+		var value []byte
+		if arguments != nil && string(name) == "arguments" && s.dec.PeekKind() == '{' {
+			value, err = s.object(arguments, nil)
+		} else {
+			value, err = s.value()
+		}
+		*o = append(*o, Member{name, key, value})
+		return err
+	})
+}
+
+func (s *scanner) wholeObject() (Object, error) {
+	o := make(Object, 0, 4)
+	if _, err := s.object(&o, nil); err != nil {
+		return nil, err
+	}
+	return o, s.end()
+}
+
+func (s *scanner) end() error {
+	if len(trimSpace(s.data[s.offset():])) > 0 {
+		return errTrailing
+	}
+	return nil
+}
+
+// IsArray reports whether a body or raw value is an array.
+func IsArray(data []byte) bool { return bytes.HasPrefix(trimSpace(data), []byte("[")) }
+
+// Elements returns the spans of the elements of raw, which must be one JSON array.
+func Elements(raw []byte) ([][]byte, error) {
+	s := newScanner(raw, false)
+	defer s.release()
+	if tok, err := s.dec.ReadToken(); err != nil {
+		return nil, err
+	} else if tok.Kind() != '[' {
+		return nil, errNotArray
+	}
+	var elements [][]byte
+	for s.dec.PeekKind() != ']' {
+		if len(elements) == MaxMembers {
+			return nil, ErrTooManyMembers
+		}
+		v, err := s.value()
+		if err != nil {
+			return nil, err
+		}
+		elements = append(elements, v)
+	}
+	if _, err := s.dec.ReadToken(); err != nil {
+		return nil, err
+	}
+	return elements, s.end()
+}
+
+func trimSpace(b []byte) []byte {
+	for len(b) > 0 && (b[0] == ' ' || b[0] == '\n' || b[0] == '\r' || b[0] == '\t') {
+		b = b[1:]
+	}
+	return b
+}
