@@ -1,0 +1,167 @@
+// Package jobs runs durable timed work, leased from one table.
+//
+// A job is scheduled in the transaction that makes it necessary, and runs at
+// least once, on one node at a time. When a node dies its leases run out and
+// another takes over, so a handler must be safe to run again.
+package jobs
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/state/events"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+)
+
+const (
+	leaseTime = 15 * time.Second
+	// poll finds the leases of dead nodes, and jobs whose wake-up was lost.
+	poll       = 2 * time.Second
+	retryAfter = 5 * time.Second
+)
+
+// Done is what a handler returns for a job that need not run again.
+const Done store.Time = 0
+
+// A Handler does a job and says when it is due again. After an error it is
+// tried again shortly.
+type Handler func(ctx context.Context, job *store.Job) (next store.Time, err error)
+
+// A Runner schedules and runs jobs.
+type Runner struct {
+	store *store.Store
+	bus   *events.Bus
+	log   *slog.Logger
+	kinds []kind
+}
+
+type kind struct {
+	name    string
+	workers int
+	handle  Handler
+}
+
+// New returns a runner with no handlers.
+func New(s *store.Store, bus *events.Bus, log *slog.Logger) *Runner {
+	return &Runner{store: s, bus: bus, log: log}
+}
+
+// Handle sets the handler for a kind of job, before Run. Each kind has workers
+// of its own, so slow work of one kind delays no other.
+func (r *Runner) Handle(name string, workers int, h Handler) {
+	r.kinds = append(r.kinds, kind{name, workers, h})
+}
+
+// Schedule adds a job, or moves the one with the same key.
+func (r *Runner) Schedule(ctx context.Context, tx *store.Tx, kind, key string, payload []byte, at store.Time) error {
+	if err := tx.ScheduleJob(ctx, kind, key, payload, at); err != nil {
+		return err
+	}
+	if at > store.Now().Add(poll) {
+		return nil
+	}
+	return r.bus.Publish(ctx, tx, topic(kind), "")
+}
+
+func topic(kind string) string { return "job/" + kind }
+
+// Run starts jobs until stop is closed, then waits for those that are running.
+// They get ctx.
+func (r *Runner) Run(ctx context.Context, stop <-chan struct{}) {
+	if !r.store.Shared() {
+		if err := r.store.Write(ctx, func(tx *store.Tx) error { return tx.BreakLeases(ctx) }); err != nil {
+			r.log.Warn("Could not free interrupted jobs", "error", err)
+		}
+	}
+	var wg sync.WaitGroup
+	for _, k := range r.kinds {
+		wg.Go(func() { r.runKind(ctx, stop, k, &wg) })
+	}
+	wg.Wait()
+}
+
+func (r *Runner) runKind(ctx context.Context, stop <-chan struct{}, k kind, wg *sync.WaitGroup) {
+	wake, unsubscribe := r.bus.Wakeups(topic(k.name))
+	defer unsubscribe()
+	finished := make(chan struct{}, k.workers)
+	for free := k.workers; ; {
+		due, wait, err := r.lease(ctx, k.name, free)
+		if err != nil && ctx.Err() == nil {
+			r.log.Warn("Could not look for jobs", "kind", k.name, "error", err)
+		}
+		for i := range due {
+			free--
+			wg.Go(func() {
+				r.work(ctx, k, &due[i])
+				finished <- struct{}{}
+			})
+		}
+		select {
+		case <-stop:
+			return
+		case <-finished:
+			free++
+		case <-wake:
+		case <-time.After(wait):
+		}
+	}
+}
+
+// lease takes the jobs that are due, and says how long to wait before looking again.
+func (r *Runner) lease(ctx context.Context, kind string, limit int) (due []store.Job, wait time.Duration, err error) {
+	if limit == 0 {
+		return nil, poll, nil
+	}
+	now := store.Now()
+	switch next, err := r.store.NextJob(ctx, kind, now); {
+	case err != nil || next == 0:
+		return nil, poll, err
+	case next > now:
+		return nil, min(poll, time.Until(next.Std())), nil
+	}
+	err = r.store.Write(ctx, func(tx *store.Tx) (err error) {
+		due, err = tx.LeaseJobs(ctx, kind, limit, rand.Int64(), now, store.Now().Add(leaseTime)) //nolint:gosec // It need only differ from other nodes'.
+		return err
+	})
+	if err != nil {
+		return nil, poll, err
+	}
+	return due, 0, nil
+}
+
+func (r *Runner) work(ctx context.Context, k kind, job *store.Job) {
+	write := func(what string, f func(context.Context, *store.Tx) error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTime)
+		defer cancel()
+		if err := r.store.Write(ctx, func(tx *store.Tx) error { return f(ctx, tx) }); err != nil {
+			r.log.Warn("Could not "+what+" a job", "kind", job.Kind, "error", err)
+		}
+	}
+	done := make(chan struct{})
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(leaseTime / 3):
+				write("keep", func(ctx context.Context, tx *store.Tx) error {
+					return tx.ExtendLease(ctx, job, store.Now().Add(leaseTime))
+				})
+			}
+		}
+	})
+	next, err := k.handle(ctx, job)
+	close(done)
+	renewing.Wait()
+	if err != nil {
+		if next = store.Now(); ctx.Err() == nil {
+			r.log.Warn("A job failed and will be tried again", "kind", job.Kind, "error", err)
+			next = next.Add(retryAfter)
+		}
+	}
+	write("finish", func(ctx context.Context, tx *store.Tx) error { return tx.FinishJob(ctx, job, next) })
+}

@@ -1,0 +1,183 @@
+// Package snapshot holds the configuration in memory, as calls read it.
+//
+// A snapshot never changes, so a call reads it without a lock or a query. A
+// change loads a new one that shares every connector and agent it left alone.
+package snapshot
+
+import (
+	"iter"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/hostlist"
+	"github.com/toolwicket/toolwicket/internal/core/policy"
+	"github.com/toolwicket/toolwicket/internal/core/secret"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+)
+
+// DefaultWorkspace exists from the first start.
+const DefaultWorkspace = "default"
+
+// A Snapshot is the whole configuration at one version.
+type Snapshot struct {
+	Version    int64
+	Workspaces map[string]*Workspace
+	Hosts      []store.Host
+
+	connectors map[string]*Connector // by uid
+	agents     map[string]*Agent     // by uid
+	tokens     map[[32]byte]*Token
+	// open holds the tools for which a token has a record that a call may join.
+	open map[store.OpenCall]*atomic.Bool
+}
+
+// A Workspace is one team's connectors, agents and settings.
+type Workspace struct {
+	ID        string
+	Overrides settings.Overrides
+	Settings  *settings.Settings
+	// MaxRequest is the largest request that any of its connectors takes.
+	MaxRequest int64
+	// Hosts is the outbound allowlist. The pointer changes only when the list does.
+	Hosts      *hostlist.List
+	Roles      map[string]string // by person
+	Connectors []*Connector      // oldest first
+	Agents     []*Agent          // by name
+	// Table changes only when a connector does.
+	Table *catalog.Table
+
+	connectors map[string]*Connector // by id
+	agents     map[string]*Agent     // by name
+}
+
+// A Connector is one server, with its secrets unsealed.
+type Connector struct {
+	store.Connector
+
+	Account *catalog.Account
+	Secrets *Secrets
+	Limits  *settings.Settings
+	Tools   []*catalog.Tool // by own name
+}
+
+// An Agent is a caller with its tokens, the revoked and expired ones too.
+type Agent struct {
+	store.Agent
+
+	Policy *policy.Agent
+	Rate   settings.Rate
+	Tokens []*Token
+	// Actor is its name in the audit log.
+	Actor string
+	// Sight is equal for agents with the same allowlists and accounts.
+	Sight string
+}
+
+// A Token belongs to an agent.
+type Token struct {
+	store.Token
+
+	Owner *Agent
+}
+
+// Valid reports whether the token is neither revoked nor expired.
+func (t *Token) Valid(now time.Time) bool {
+	return t.RevokedAt == 0 && (t.ExpiresAt == 0 || store.At(now) < t.ExpiresAt)
+}
+
+// A Caller is an agent that is calling, in the snapshot that will decide its call.
+type Caller struct {
+	Snapshot  *Snapshot
+	Workspace *Workspace
+	Agent     *Agent
+	// TokenID names the token, or the person who calls as the agent.
+	TokenID    string
+	Unattended bool
+}
+
+// Policy returns the caller as policy sees it.
+func (c *Caller) Policy() policy.Caller {
+	return policy.Caller{Agent: c.Agent.Policy, Unattended: c.Unattended, StandingApprovals: c.Workspace.Settings.StandingApprovals}
+}
+
+// IndexThreshold is how many of one provider's tools the caller is shown one by one.
+func (c *Caller) IndexThreshold() int {
+	if c.Agent.IndexThreshold != nil {
+		return *c.Agent.IndexThreshold
+	}
+	return c.Workspace.Settings.IndexThreshold
+}
+
+// Authenticate returns the caller that holds a valid token.
+func (s *Snapshot) Authenticate(token string, now time.Time) (Caller, bool) {
+	t := s.tokens[secret.Hash(token)]
+	if t == nil || !t.Valid(now) {
+		return Caller{}, false
+	}
+	return Caller{s, s.Workspaces[t.Owner.Workspace], t.Owner, t.ID, t.Unattended}, true
+}
+
+// PersonPrefix starts the TokenID of a person who calls as an agent.
+const PersonPrefix = "by:"
+
+// Caller returns an earlier caller as it stands in s, if it still may call.
+func (s *Snapshot) Caller(agentUID, tokenID string, unattended bool, now time.Time) (Caller, bool) {
+	agent := s.agents[agentUID]
+	if agent == nil {
+		return Caller{}, false
+	}
+	valid := strings.HasPrefix(tokenID, PersonPrefix)
+	for _, t := range agent.Tokens {
+		valid = valid || t.ID == tokenID && t.Valid(now)
+	}
+	return Caller{s, s.Workspaces[agent.Workspace], agent, tokenID, unattended}, valid
+}
+
+// ConnectorByUID returns a connector of any workspace, or nil.
+func (s *Snapshot) ConnectorByUID(uid string) *Connector { return s.connectors[uid] }
+
+// HasAgent reports whether an agent exists in any workspace.
+func (s *Snapshot) HasAgent(uid string) bool { return s.agents[uid] != nil }
+
+// MayJoin returns a flag that is set while a call that runs might have to join
+// an approval's record, or nil if it cannot. Records are only made under the
+// newest snapshot, and a call that asked under this one still does, so the
+// records that matter all existed when it was loaded.
+func (s *Snapshot) MayJoin(call store.OpenCall) *atomic.Bool { return s.open[call] }
+
+// Connector returns the connector with an id, or with a name that gives that id.
+func (w *Workspace) Connector(name string) (*Connector, error) {
+	if c := w.connectors[catalog.Slug(name)]; c != nil {
+		return c, nil
+	}
+	return nil, fault.New(fault.NotFound, "There is no connector named %.80q.", name).Then("See them with: toolwicket connector list")
+}
+
+// ConnectorOf returns the connector of a tool in the workspace's table.
+func (w *Workspace) ConnectorOf(t *catalog.Tool) *Connector { return w.connectors[t.Account.ID] }
+
+// Agent returns the agent with a name.
+func (w *Workspace) Agent(name string) (*Agent, error) {
+	if a := w.agents[name]; a != nil {
+		return a, nil
+	}
+	return nil, fault.New(fault.NotFound, "There is no agent named %.80q.", name).
+		Then("See them with toolwicket agent list, or add one with toolwicket agent add NAME.")
+}
+
+// Tools returns the tools of every connector, oldest connector first.
+func (w *Workspace) Tools() iter.Seq[*catalog.Tool] {
+	return func(yield func(*catalog.Tool) bool) {
+		for _, c := range w.Connectors {
+			for _, t := range c.Tools {
+				if !yield(t) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,115 @@
+package store
+
+import (
+	"context"
+)
+
+// An Approval is the record of a call that asked.
+type Approval struct {
+	ID           string `db:"id"`
+	Workspace    string `db:"workspace_id"`
+	AgentUID     string `db:"agent_uid"`
+	Agent        string `db:"agent"`
+	Token        string `db:"token_id"`
+	Unattended   bool   `db:"unattended"`
+	ConnectorUID string `db:"connector_uid"`
+	Connector    string `db:"connector"`
+	Tool         string `db:"tool"`
+	Own          string `db:"own_name"`
+	CallKey      string `db:"call_key"`
+	TargetKey    string `db:"target_key"`
+	Reason       string `db:"reason"`
+	State        string `db:"state"`
+	Open         bool   `db:"open"`
+	Waiters      int    `db:"waiters"`
+	HeldUntil    Time   `db:"held_until"`
+	Approver     string `db:"approver"`
+	Note         string `db:"note"`
+	Outcome      string `db:"outcome"`
+	CreatedAt    Time   `db:"created_at"`
+	ExpiresAt    Time   `db:"expires_at"`
+	DecidedAt    Time   `db:"decided_at"`
+	FinishedAt   Time   `db:"finished_at"`
+	DeliveringAt Time   `db:"delivering_at"`
+}
+
+// Approval returns a record, or nil.
+func (q Queries) Approval(ctx context.Context, id string) (*Approval, error) {
+	return get[Approval](ctx, q, "SELECT * FROM approvals WHERE id = ?", id)
+}
+
+// LockApproval returns a record, or nil. Until the transaction ends no other
+// can lock it, on any node, so every step of a record sees the one before.
+func (t *Tx) LockApproval(ctx context.Context, id string) (*Approval, error) {
+	return get[Approval](ctx, t.Queries, "UPDATE approvals SET waiters = waiters WHERE id = ? RETURNING *", id)
+}
+
+// OpenApproval returns the record that a token's call would join, or nil.
+func (q Queries) OpenApproval(ctx context.Context, token, callKey string) (*Approval, error) {
+	return get[Approval](ctx, q, "SELECT * FROM approvals WHERE open AND token_id = ? AND call_key = ?", token, callKey)
+}
+
+// An OpenCall says that some call of a token to a tool would join a record.
+type OpenCall struct {
+	Token        string `db:"token_id"`
+	ConnectorUID string `db:"connector_uid"`
+	Own          string `db:"own_name"`
+}
+
+// OpenCalls lists them all.
+func (q Queries) OpenCalls(ctx context.Context) ([]OpenCall, error) {
+	return list[OpenCall](ctx, q, "SELECT DISTINCT token_id, connector_uid, own_name FROM approvals WHERE open")
+}
+
+// HasOpenCall reports whether c still holds.
+func (q Queries) HasOpenCall(ctx context.Context, c OpenCall) (bool, error) {
+	return value[bool](ctx, q, "SELECT EXISTS (SELECT 1 FROM approvals WHERE open AND token_id = ? AND connector_uid = ? AND own_name = ?)",
+		c.Token, c.ConnectorUID, c.Own)
+}
+
+// CountApprovals counts an agent's records in a state.
+func (q Queries) CountApprovals(ctx context.Context, agent, state string) (int, error) {
+	return value[int](ctx, q, "SELECT COUNT(*) FROM approvals WHERE agent_uid = ? AND state = ?", agent, state)
+}
+
+// ApprovalsIn returns up to limit of a workspace's records in a state, oldest first.
+func (q Queries) ApprovalsIn(ctx context.Context, workspace, state string, limit int) ([]Approval, error) {
+	return list[Approval](ctx, q, "SELECT * FROM approvals WHERE workspace_id = ? AND state = ? ORDER BY created_at, id LIMIT ?", workspace, state, limit)
+}
+
+// RecentApprovals returns a workspace's newest records, newest first.
+func (q Queries) RecentApprovals(ctx context.Context, workspace string, limit int) ([]Approval, error) {
+	return list[Approval](ctx, q, "SELECT * FROM approvals WHERE workspace_id = ? ORDER BY created_at DESC, id LIMIT ?", workspace, limit)
+}
+
+// SaveApproval adds a record, or replaces one that the transaction has locked.
+func (t *Tx) SaveApproval(ctx context.Context, a *Approval) error {
+	return save(ctx, t, "approvals", "id", *a)
+}
+
+// DeleteApproval removes a record.
+func (t *Tx) DeleteApproval(ctx context.Context, id string) error {
+	return t.exec(ctx, "DELETE FROM approvals WHERE id = ?", id)
+}
+
+// An ApprovalBody is a sealed part of a record: its arguments, definition or result.
+type ApprovalBody struct {
+	Approval string `db:"approval_id"`
+	Part     string `db:"part"`
+	Sealed   []byte `db:"sealed"`
+}
+
+// ApprovalBody returns a part of up to limit bytes, or nil.
+func (q Queries) ApprovalBody(ctx context.Context, id, part string, limit int) (*ApprovalBody, error) {
+	return get[ApprovalBody](ctx, q, "SELECT * FROM approval_bodies WHERE approval_id = ? AND part = ? AND LENGTH(sealed) <= ?", id, part, limit)
+}
+
+// SaveApprovalBody adds or replaces a part.
+func (t *Tx) SaveApprovalBody(ctx context.Context, b ApprovalBody) error {
+	return save(ctx, t, "approval_bodies", "approval_id, part", b)
+}
+
+// DeleteApprovalBodies erases a record's parts.
+func (t *Tx) DeleteApprovalBodies(ctx context.Context, id string) error {
+	return t.exec(ctx, "DELETE FROM approval_bodies WHERE approval_id = ?", id)
+}

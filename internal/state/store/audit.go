@@ -1,0 +1,112 @@
+package store
+
+import (
+	"context"
+	"strings"
+)
+
+// An AuditEntry is one call or one action of a person.
+type AuditEntry struct {
+	Workspace string `db:"workspace_id"`
+	At        int64  `db:"at"` // Unix microseconds
+	Run       int64  `db:"run"`
+	Action    string `db:"action"`
+	Actor     string `db:"actor"`
+	Token     string `db:"token"`
+	Connector string `db:"connector"`
+	Target    string `db:"target"`
+	Decision  string `db:"decision"`
+	Reason    string `db:"reason"`
+	Outcome   string `db:"outcome"`
+	Duration  int64  `db:"duration"` // microseconds
+	Detail    string `db:"detail"`
+}
+
+const auditBatch = 64
+
+// insertAudit lets a call's end overwrite its start, and never the reverse, so
+// entries may be inserted again and in any order.
+func insertAudit(rows int) string {
+	const row = "(?,?,?,?,?,?,?,?,?,?,?,?,?)"
+	return `INSERT INTO audit (workspace_id, at, run, action, actor, token, connector, target, decision, reason, outcome, duration, detail)
+		VALUES ` + row + strings.Repeat(","+row, rows-1) + `
+		ON CONFLICT (workspace_id, at, run) DO UPDATE SET outcome = excluded.outcome, duration = excluded.duration
+		WHERE excluded.outcome <> ''`
+}
+
+func (e *AuditEntry) appendArgs(args []any) []any {
+	return append(args, e.Workspace, e.At, e.Run, e.Action, e.Actor, e.Token, e.Connector, e.Target, e.Decision, e.Reason, e.Outcome, e.Duration, e.Detail)
+}
+
+// SaveAuditEntry adds one entry, with the rest of the transaction.
+func (t *Tx) SaveAuditEntry(ctx context.Context, e *AuditEntry) error {
+	return t.exec(ctx, insertAudit(1), e.appendArgs(nil)...)
+}
+
+// SaveAudit adds entries, whose keys must differ.
+func (s *Store) SaveAudit(ctx context.Context, entries []AuditEntry) error {
+	return s.Write(ctx, func(t *Tx) error {
+		full := t.tx.StmtContext(ctx, s.auditInsert)
+		defer full.Close()
+		var args []any
+		for len(entries) > 0 {
+			n := min(len(entries), auditBatch)
+			args = args[:0]
+			for i := range n {
+				args = entries[i].appendArgs(args)
+			}
+			entries = entries[n:]
+			if n < auditBatch {
+				return t.exec(ctx, insertAudit(n), args...)
+			}
+			if _, err := full.ExecContext(ctx, args...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// An AuditQuery selects entries. Empty fields select all.
+type AuditQuery struct {
+	Workspace                                 string
+	Action, Actor, Connector, Target, Outcome string
+	Since, Until                              int64
+	// After is the last entry of the previous page.
+	After       *AuditEntry
+	NewestFirst bool
+	Limit       int
+}
+
+// Audit returns one page of entries.
+func (q Queries) Audit(ctx context.Context, a AuditQuery) ([]AuditEntry, error) {
+	query, args := "SELECT * FROM audit WHERE workspace_id = ?", []any{a.Workspace}
+	where := func(applies bool, condition string, values ...any) {
+		if applies {
+			query, args = query+" AND "+condition, append(args, values...)
+		}
+	}
+	where(a.Action != "", "action = ?", a.Action)
+	where(a.Actor != "", "actor = ?", a.Actor)
+	where(a.Connector != "", "connector = ?", a.Connector)
+	where(a.Target != "", "target = ?", a.Target)
+	where(a.Outcome != "", "COALESCE(NULLIF(outcome, ''), 'outcome_unknown') = ?", a.Outcome)
+	where(a.Since != 0, "at >= ?", a.Since)
+	where(a.Until != 0, "at < ?", a.Until)
+	beyond, order := ">", " ORDER BY at, run"
+	if a.NewestFirst {
+		beyond, order = "<", " ORDER BY at DESC, run DESC"
+	}
+	if a.After != nil {
+		where(true, "(at, run) "+beyond+" (?, ?)", a.After.At, a.After.Run)
+	}
+	return list[AuditEntry](ctx, q, query+order+" LIMIT ?", append(args, a.Limit)...)
+}
+
+// PruneAudit removes some of a workspace's entries from before a moment, few
+// enough not to hold up other writers, and reports whether it found any.
+func (t *Tx) PruneAudit(ctx context.Context, workspace string, before int64) (bool, error) {
+	return t.affect(ctx, `DELETE FROM audit WHERE workspace_id = ? AND at <= (
+		SELECT MAX(at) FROM (SELECT at FROM audit WHERE workspace_id = ? AND at < ? ORDER BY at LIMIT 5000) AS oldest)`,
+		workspace, workspace, before)
+}

@@ -1,0 +1,150 @@
+package store
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+)
+
+// A Revision tells a reader whether a connector or agent that it holds is current.
+type Revision struct {
+	UID       string `db:"uid"`
+	Revision  int64  `db:"revision"`
+	Workspace string `db:"workspace_id"`
+}
+
+func newRevision() int64 { return rand.Int64() } //nolint:gosec // It need only differ from the last.
+
+// A Connector is one MCP server with its credential.
+type Connector struct {
+	UID       string                   `db:"uid"`
+	Revision  int64                    `db:"revision"`
+	Workspace string                   `db:"workspace_id"`
+	ID        string                   `db:"id"`
+	Name      string                   `db:"name"`
+	Provider  string                   `db:"provider"`
+	Origin    string                   `db:"origin"`
+	Sealed    []byte                   `db:"sealed"`
+	Transport mcp.Transport            `db:"transport"`
+	Protocol  mcp.Revision             `db:"protocol"`
+	Announces bool                     `db:"announces"`
+	KeepNames bool                     `db:"keep_names"`
+	Disabled  bool                     `db:"disabled"`
+	Access    catalog.Access           `db:"access"`
+	Settings  JSON[settings.Overrides] `db:"settings"`
+	Position  int64                    `db:"position"`
+	CreatedAt Time                     `db:"created_at"`
+}
+
+// ConnectorRevisions lists every connector, oldest first.
+func (q Queries) ConnectorRevisions(ctx context.Context) ([]Revision, error) {
+	return list[Revision](ctx, q, "SELECT uid, revision, workspace_id FROM connectors ORDER BY position, uid")
+}
+
+// Connector returns one that exists.
+func (q Queries) Connector(ctx context.Context, uid string) (Connector, error) {
+	return value[Connector](ctx, q, "SELECT * FROM connectors WHERE uid = ?", uid)
+}
+
+// SaveConnector adds or replaces a connector.
+func (t *Tx) SaveConnector(ctx context.Context, c Connector) error {
+	c.Revision = newRevision()
+	return save(ctx, t, "connectors", "uid", c)
+}
+
+// DeleteConnector removes a connector with its secret and its definitions.
+func (t *Tx) DeleteConnector(ctx context.Context, uid string) error {
+	return t.exec(ctx, "DELETE FROM connectors WHERE uid = ?", uid)
+}
+
+// KindTool is the kind of a tool's definition.
+const KindTool = "tool"
+
+// A Definition is something that a server offers, with what people decided about it.
+type Definition struct {
+	Connector string               `db:"connector_uid"`
+	Kind      string               `db:"kind"`
+	Own       string               `db:"own_name"`
+	Name      string               `db:"name"`
+	ApartName string               `db:"apart_name"`
+	Reviewed  []byte               `db:"reviewed"`
+	Offered   []byte               `db:"offered"`
+	Removed   bool                 `db:"removed"`
+	Repairs   JSON[[]string]       `db:"repairs"`
+	Mode      catalog.Mode         `db:"mode"`
+	Picked    bool                 `db:"picked"`
+	Mark      catalog.Mark         `db:"mark"`
+	Rules     JSON[[]catalog.Rule] `db:"rules"`
+}
+
+// Definitions returns those of a connector, in no order.
+func (q Queries) Definitions(ctx context.Context, connector, kind string) ([]Definition, error) {
+	return list[Definition](ctx, q, "SELECT * FROM definitions WHERE connector_uid = ? AND kind = ?", connector, kind)
+}
+
+// SaveTools adds or replaces tools of one connector.
+func (t *Tx) SaveTools(ctx context.Context, connector string, tools ...*catalog.Tool) error {
+	rows := make([]Definition, len(tools))
+	for i, tool := range tools {
+		rows[i] = Definition{
+			Connector: connector, Kind: KindTool, Own: tool.Own, Name: tool.Name, ApartName: tool.ApartName,
+			Removed: tool.Offered == nil, Repairs: JSON[[]string]{tool.Latest().Repairs},
+			Mode: tool.Mode, Picked: tool.Picked, Mark: tool.Mark, Rules: JSON[[]catalog.Rule]{tool.Rules},
+		}
+		if tool.Reviewed != nil {
+			rows[i].Reviewed = tool.Reviewed.Raw
+		}
+		if state := tool.State(); state == catalog.New || state == catalog.Changed {
+			rows[i].Offered = tool.Offered.Raw
+		}
+	}
+	if err := save(ctx, t, "definitions", "connector_uid, kind, own_name", rows...); err != nil {
+		return err
+	}
+	return t.touchConnector(ctx, connector)
+}
+
+// DeleteTools removes tools of one connector.
+func (t *Tx) DeleteTools(ctx context.Context, connector string, tools ...*catalog.Tool) error {
+	for _, tool := range tools {
+		err := t.exec(ctx, "DELETE FROM definitions WHERE connector_uid = ? AND kind = ? AND own_name = ?", connector, KindTool, tool.Own)
+		if err != nil {
+			return err
+		}
+	}
+	return t.touchConnector(ctx, connector)
+}
+
+func (t *Tx) touchConnector(ctx context.Context, uid string) error {
+	return t.exec(ctx, "UPDATE connectors SET revision = ? WHERE uid = ?", newRevision(), uid)
+}
+
+// Health is how a connector's last probe went. It is no part of the configuration.
+type Health struct {
+	Connector string               `db:"connector_uid"`
+	CheckedAt Time                 `db:"checked_at"`
+	Failure   JSON[*fault.Failure] `db:"failure"`
+	Shown     string               `db:"shown"`
+}
+
+// Health returns that of a workspace's connectors.
+func (q Queries) Health(ctx context.Context, workspace string) ([]Health, error) {
+	return list[Health](ctx, q, "SELECT h.* FROM health h JOIN connectors c ON c.uid = h.connector_uid WHERE c.workspace_id = ?", workspace)
+}
+
+// SaveHealth records a probe, unless its connector has been removed meanwhile.
+func (t *Tx) SaveHealth(ctx context.Context, connector string, failure *fault.Failure) error {
+	return t.exec(ctx, `INSERT INTO health (connector_uid, checked_at, failure)
+		SELECT uid, CAST(? AS BIGINT), CAST(? AS TEXT) FROM connectors WHERE uid = ?
+		ON CONFLICT (connector_uid) DO UPDATE SET checked_at = excluded.checked_at, failure = excluded.failure`,
+		Now(), JSON[*fault.Failure]{failure}, connector)
+}
+
+// SaveShown notes the version of a connector's unreviewed changes that a person has seen.
+func (t *Tx) SaveShown(ctx context.Context, connector, version string) error {
+	return t.exec(ctx, "UPDATE health SET shown = ? WHERE connector_uid = ?", version, connector)
+}

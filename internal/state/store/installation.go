@@ -1,0 +1,92 @@
+package store
+
+import (
+	"context"
+
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+)
+
+// Version returns the number of changes made so far.
+func (q Queries) Version(ctx context.Context) (int64, error) {
+	return value[int64](ctx, q, "SELECT version FROM installation")
+}
+
+// Advance adds step to the version and returns it. Until the transaction ends,
+// no other can advance it, even by zero, on any node.
+func (t *Tx) Advance(ctx context.Context, step int64) (int64, error) {
+	return value[int64](ctx, t.Queries, "UPDATE installation SET version = version + ? RETURNING version", step)
+}
+
+// SigningKey returns the sealed signing key, which is fresh if there was none.
+func (t *Tx) SigningKey(ctx context.Context, fresh []byte) ([]byte, error) {
+	return value[[]byte](ctx, t.Queries, "UPDATE installation SET sealed = COALESCE(sealed, ?) RETURNING sealed", fresh)
+}
+
+// HasSigningKey reports whether anything in the store has been sealed yet.
+func (q Queries) HasSigningKey(ctx context.Context) (bool, error) {
+	return value[bool](ctx, q, "SELECT sealed IS NOT NULL FROM installation")
+}
+
+// A Workspace is one team or project.
+type Workspace struct {
+	ID       string                   `db:"id"`
+	Settings JSON[settings.Overrides] `db:"settings"`
+}
+
+// Workspaces returns them all.
+func (q Queries) Workspaces(ctx context.Context) ([]Workspace, error) {
+	return list[Workspace](ctx, q, "SELECT * FROM workspaces")
+}
+
+// SaveWorkspace adds or replaces a workspace.
+func (t *Tx) SaveWorkspace(ctx context.Context, w Workspace) error {
+	return save(ctx, t, "workspaces", "id", w)
+}
+
+// A Person has an account.
+type Person struct {
+	ID       string `db:"id"`
+	Name     string `db:"name"`
+	Operator bool   `db:"operator"`
+}
+
+// SavePerson adds or replaces a person.
+func (t *Tx) SavePerson(ctx context.Context, p Person) error { return save(ctx, t, "people", "id", p) }
+
+// A Member is a person's role in a workspace.
+type Member struct {
+	Workspace string `db:"workspace_id"`
+	Person    string `db:"person_id"`
+	Role      string `db:"role"`
+}
+
+// Members returns those of every workspace.
+func (q Queries) Members(ctx context.Context) ([]Member, error) {
+	return list[Member](ctx, q, "SELECT * FROM members")
+}
+
+// SaveMember gives a person a role.
+func (t *Tx) SaveMember(ctx context.Context, m Member) error {
+	return save(ctx, t, "members", "workspace_id, person_id", m)
+}
+
+// A Host is an entry of the outbound allowlist.
+type Host struct {
+	Entry     string `db:"entry"`
+	Workspace string `db:"workspace_id"` // empty for every workspace
+}
+
+// Hosts returns the outbound allowlist.
+func (q Queries) Hosts(ctx context.Context) ([]Host, error) {
+	return list[Host](ctx, q, "SELECT * FROM hosts ORDER BY entry, workspace_id")
+}
+
+// SaveHost adds an entry to the outbound allowlist.
+func (t *Tx) SaveHost(ctx context.Context, h Host) error {
+	return save(ctx, t, "hosts", "entry, workspace_id", h)
+}
+
+// DeleteHost removes an entry, and reports whether it was there.
+func (t *Tx) DeleteHost(ctx context.Context, h Host) (bool, error) {
+	return t.affect(ctx, "DELETE FROM hosts WHERE entry = ? AND workspace_id = ?", h.Entry, h.Workspace)
+}

@@ -1,0 +1,188 @@
+-- Written for SQLite. For PostgreSQL, migrate.go widens INTEGER, renames BLOB
+-- and drops WITHOUT ROWID. Times are Unix milliseconds, and 0 is never.
+
+CREATE TABLE installation (
+    id      INTEGER PRIMARY KEY CHECK (id = 1),
+    version INTEGER NOT NULL, -- counts changes; updating it orders them
+    sealed  BLOB              -- the signing key; it also proves the vault's key right
+);
+INSERT INTO installation (id, version) VALUES (1, 0);
+
+CREATE TABLE workspaces (
+    id       TEXT PRIMARY KEY,
+    settings TEXT NOT NULL
+);
+INSERT INTO workspaces (id, settings) VALUES ('default', '{}');
+
+CREATE TABLE people (
+    id       TEXT PRIMARY KEY,
+    name     TEXT NOT NULL,
+    operator BOOLEAN NOT NULL
+);
+
+CREATE TABLE members (
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    person_id    TEXT NOT NULL REFERENCES people ON DELETE CASCADE,
+    role         TEXT NOT NULL CHECK (role IN ('owner', 'admin', 'member')),
+    PRIMARY KEY (workspace_id, person_id)
+);
+
+CREATE TABLE hosts (
+    entry        TEXT NOT NULL,
+    workspace_id TEXT NOT NULL, -- empty for every workspace
+    PRIMARY KEY (entry, workspace_id)
+);
+
+CREATE TABLE connectors (
+    uid          TEXT PRIMARY KEY, -- random: a connector added again is another one
+    revision     INTEGER NOT NULL, -- random; replaced when the row or a tool changes
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    id           TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    provider     TEXT NOT NULL,
+    origin       TEXT NOT NULL,
+    sealed       BLOB NOT NULL, -- the whole address and the credential
+    transport    TEXT NOT NULL,
+    protocol     TEXT NOT NULL, -- as last negotiated
+    announces    BOOLEAN NOT NULL, -- the server says when its list changes
+    keep_names   BOOLEAN NOT NULL,
+    disabled     BOOLEAN NOT NULL,
+    access       TEXT NOT NULL,
+    settings     TEXT NOT NULL,
+    position     INTEGER NOT NULL, -- the installation's version when it was added
+    created_at   INTEGER NOT NULL,
+    UNIQUE (workspace_id, id)
+);
+
+CREATE TABLE health (
+    connector_uid TEXT PRIMARY KEY REFERENCES connectors ON DELETE CASCADE,
+    checked_at    INTEGER NOT NULL,
+    failure       TEXT NOT NULL,
+    shown         TEXT NOT NULL DEFAULT '' -- the version of unreviewed changes that a person last saw
+);
+
+CREATE TABLE definitions (
+    connector_uid TEXT NOT NULL REFERENCES connectors ON DELETE CASCADE,
+    kind          TEXT NOT NULL,
+    own_name      TEXT NOT NULL,
+    name          TEXT NOT NULL,
+    apart_name    TEXT NOT NULL,
+    reviewed      BLOB, -- null until a person accepts it
+    offered       BLOB, -- null while it is the reviewed one, or removed
+    removed       BOOLEAN NOT NULL,
+    repairs       TEXT NOT NULL,
+    mode          TEXT NOT NULL,
+    picked        BOOLEAN NOT NULL,
+    mark          TEXT NOT NULL,
+    rules         TEXT NOT NULL,
+    PRIMARY KEY (connector_uid, kind, own_name)
+);
+
+CREATE TABLE agents (
+    uid             TEXT PRIMARY KEY,
+    revision        INTEGER NOT NULL, -- random; replaced when the row or a token changes
+    workspace_id    TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    name            TEXT NOT NULL,
+    tools           TEXT NOT NULL,
+    approved        TEXT NOT NULL,
+    accounts        TEXT NOT NULL,
+    index_threshold INTEGER, -- null for the workspace's
+    rate_limit      TEXT NOT NULL,
+    created_at      INTEGER NOT NULL,
+    UNIQUE (workspace_id, name)
+);
+
+CREATE TABLE tokens (
+    id         TEXT PRIMARY KEY,
+    agent_uid  TEXT NOT NULL REFERENCES agents ON DELETE CASCADE,
+    hash       BLOB NOT NULL UNIQUE,
+    label      TEXT NOT NULL,
+    unattended BOOLEAN NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    revoked_at INTEGER NOT NULL
+);
+CREATE INDEX tokens_by_agent ON tokens (agent_uid);
+
+-- The key is the only index, so an entry costs one insert, in time order.
+CREATE TABLE audit (
+    workspace_id TEXT NOT NULL,
+    at           INTEGER NOT NULL, -- Unix microseconds, unique within a run
+    run          INTEGER NOT NULL, -- random for each start of a node
+    action       TEXT NOT NULL,
+    actor        TEXT NOT NULL,
+    token        TEXT NOT NULL,
+    connector    TEXT NOT NULL,
+    target       TEXT NOT NULL,
+    decision     TEXT NOT NULL,
+    reason       TEXT NOT NULL,
+    outcome      TEXT NOT NULL, -- empty until the call ends
+    duration     INTEGER NOT NULL, -- microseconds
+    detail       TEXT NOT NULL, -- JSON, or empty
+    PRIMARY KEY (workspace_id, at, run)
+) WITHOUT ROWID;
+
+CREATE TABLE jobs (
+    kind         TEXT NOT NULL,
+    key          TEXT NOT NULL,
+    revision     INTEGER NOT NULL, -- random; replaced when the job is scheduled again
+    payload      BLOB,
+    run_at       INTEGER NOT NULL,
+    attempts     INTEGER NOT NULL,
+    lease        INTEGER NOT NULL,
+    leased_until INTEGER NOT NULL,
+    PRIMARY KEY (kind, key)
+);
+CREATE INDEX jobs_by_time ON jobs (kind, run_at);
+
+CREATE TABLE approvals (
+    id            TEXT PRIMARY KEY,
+    workspace_id  TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    agent_uid     TEXT NOT NULL,
+    agent         TEXT NOT NULL,
+    token_id      TEXT NOT NULL,
+    unattended    BOOLEAN NOT NULL,
+    connector_uid TEXT NOT NULL,
+    connector     TEXT NOT NULL,
+    tool          TEXT NOT NULL,
+    own_name      TEXT NOT NULL,
+    call_key      TEXT NOT NULL, -- equal for the same call
+    target_key    TEXT NOT NULL, -- changes with the definition, address or signed-in person
+    reason        TEXT NOT NULL,
+    state         TEXT NOT NULL,
+    open          BOOLEAN NOT NULL, -- the same call joins this record
+    waiters       INTEGER NOT NULL,
+    held_until    INTEGER NOT NULL,
+    approver      TEXT NOT NULL,
+    note          TEXT NOT NULL, -- the approver's reason
+    outcome       TEXT NOT NULL,
+    created_at    INTEGER NOT NULL,
+    expires_at    INTEGER NOT NULL,
+    decided_at    INTEGER NOT NULL,
+    finished_at   INTEGER NOT NULL,
+    delivering_at INTEGER NOT NULL
+);
+CREATE UNIQUE INDEX approvals_open ON approvals (token_id, call_key) WHERE open;
+CREATE INDEX approvals_by_state ON approvals (workspace_id, state, created_at);
+CREATE INDEX approvals_by_time ON approvals (workspace_id, created_at);
+CREATE INDEX approvals_by_agent ON approvals (agent_uid, state);
+
+-- Apart from the record, so that updating its state does not rewrite them.
+CREATE TABLE approval_bodies (
+    approval_id TEXT NOT NULL REFERENCES approvals ON DELETE CASCADE,
+    part        TEXT NOT NULL,
+    sealed      BLOB NOT NULL,
+    PRIMARY KEY (approval_id, part)
+);
+
+CREATE TABLE channels (
+    uid          TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    name         TEXT NOT NULL,
+    kind         TEXT NOT NULL,
+    origin       TEXT NOT NULL,
+    sealed       BLOB NOT NULL, -- the whole address and the signing secret
+    tried_at     INTEGER NOT NULL,
+    failure      TEXT NOT NULL,
+    UNIQUE (workspace_id, name)
+);

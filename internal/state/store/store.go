@@ -1,0 +1,155 @@
+// Package store holds all of Toolwicket's SQL, written once for SQLite and
+// PostgreSQL.
+//
+// It stores rows and knows no rules. Secrets reach it already sealed.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jmoiron/sqlx"
+	_ "modernc.org/sqlite" // Registers the driver.
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+)
+
+// A Store is an open database. Its own queries run outside any transaction.
+type Store struct {
+	Queries
+
+	readers, writer *sqlx.DB
+	postgres        *pgx.ConnConfig // nil for SQLite
+	auditInsert     *sql.Stmt
+}
+
+// A Tx is a transaction that may write.
+type Tx struct {
+	Queries
+
+	tx    *sqlx.Tx
+	after []func()
+}
+
+// OpenSQLite opens or creates the database in a file.
+func OpenSQLite(ctx context.Context, path string) (*Store, error) {
+	// SQLite would create the file readable by all; its journals copy the mode.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.Close(); err != nil {
+		return nil, err
+	}
+	dsn := "file:" + url.PathEscape(path) + "?_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)"
+	writer, err := sqlx.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(1)&_txlock=immediate")
+	if err != nil {
+		return nil, err
+	}
+	writer.SetMaxOpenConns(1)
+	readers, err := sqlx.Open("sqlite", dsn+"&_pragma=query_only(1)")
+	if err != nil {
+		return nil, errors.Join(err, writer.Close())
+	}
+	readers.SetMaxOpenConns(4)
+	readers.SetMaxIdleConns(4)
+	return open(ctx, &Store{readers: readers, writer: writer})
+}
+
+// OpenPostgres opens the database at a postgres:// address.
+func OpenPostgres(ctx context.Context, address string) (*Store, error) {
+	config, err := pgx.ParseConfig(address)
+	if err != nil { // The library's error repeats the address, and may miss the password in it.
+		return nil, fault.New(fault.Invalid, "The database address cannot be read.").
+			Then("Give it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded.")
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = 10 * time.Second
+	}
+	db := sqlx.NewDb(stdlib.OpenDB(*config), "pgx")
+	db.SetMaxOpenConns(16)
+	db.SetMaxIdleConns(8)
+	return open(ctx, &Store{readers: db, writer: db, postgres: config})
+}
+
+func open(ctx context.Context, s *Store) (*Store, error) {
+	s.Queries = Queries{s.readers}
+	err := s.migrate(ctx)
+	if err == nil {
+		s.auditInsert, err = s.writer.PrepareContext(ctx, s.writer.Rebind(insertAudit(auditBatch))) //nolint:sqlclosecheck // Closed with the database.
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the store: %w", err), s.Close())
+	}
+	return s, nil
+}
+
+// Close closes the database.
+func (s *Store) Close() error { return errors.Join(s.readers.Close(), s.writer.Close()) }
+
+// Shared reports whether other nodes may use the same database.
+func (s *Store) Shared() bool { return s.postgres != nil }
+
+// Addresses returns the host and port of each database server that may be used.
+func (s *Store) Addresses() []string {
+	if s.postgres == nil {
+		return nil
+	}
+	var addresses []string
+	add := func(host string, port uint16) {
+		if host != "" && host[0] != '/' { // A path is a Unix socket.
+			addresses = append(addresses, net.JoinHostPort(host, strconv.Itoa(int(port))))
+		}
+	}
+	add(s.postgres.Host, s.postgres.Port)
+	for _, f := range s.postgres.Fallbacks {
+		add(f.Host, f.Port)
+	}
+	return addresses
+}
+
+// Write runs f in a transaction, and commits unless f fails.
+func (s *Store) Write(ctx context.Context, f func(*Tx) error) error {
+	tx, err := s.writer.BeginTxx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // Fails harmlessly after Commit.
+	t := &Tx{Queries: Queries{tx}, tx: tx}
+	if err := f(t); err != nil {
+		return err
+	}
+	if err := tx.Commit(); err != nil {
+		return err
+	}
+	for _, f := range t.after {
+		f()
+	}
+	return nil
+}
+
+// AfterCommit has f run once the transaction has committed, before Write returns.
+func (t *Tx) AfterCommit(f func()) { t.after = append(t.after, f) }
+
+// View runs f on one unchanging view of the database.
+func (s *Store) View(ctx context.Context, f func(Queries) error) error {
+	var options *sql.TxOptions // SQLite's transactions are always repeatable.
+	if s.Shared() {
+		options = &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
+	}
+	tx, err := s.readers.BeginTxx(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // Nothing was written.
+	return f(Queries{tx})
+}
