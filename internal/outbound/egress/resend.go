@@ -15,29 +15,34 @@ const maxResends = 3
 // It copies req only if that has an idempotency key, or a GetBody over https.
 func sendAtMostOnce(sender *http.Transport, req *http.Request) (*http.Response, error) {
 	req = hideIdempotencyKey(req)
-	if req.GetBody == nil || req.URL.Scheme != "https" {
+	if req.GetBody == nil {
 		return sender.RoundTrip(req)
 	}
-	body := req.Body
+	once := req
+	if req.URL.Scheme == "https" {
+		once = new(*req)
+		once.GetBody = nil
+	}
 	for resends := 0; ; resends++ {
-		once := *req
-		once.Body, once.GetBody = body, nil
-		resp, err := sender.RoundTrip(&once)
+		resp, err := sender.RoundTrip(once)
 		if err == nil || resends == maxResends || !unprocessed(err) {
 			return resp, err
 		}
-		if body, err = req.GetBody(); err != nil {
+		once = new(*once)
+		if once.Body, err = req.GetBody(); err != nil {
 			return nil, err
 		}
 	}
 }
 
 // unprocessed reports whether an HTTP/2 server said that it did not take the
-// request (RFC 9113, section 8.7). net/http has no type for that; should its
-// words change, nothing is resent and a test fails.
+// request (RFC 9113, section 8.7), or an HTTP/1 connection was closed before
+// any of it was written. net/http has no type for either; should its words
+// change, nothing is resent.
 func unprocessed(err error) bool {
 	why, ok := strings.CutPrefix(err.Error(), "http2: Transport: cannot retry err ")
-	return ok && (strings.Contains(why, "graceful shutdown GOAWAY") || strings.Contains(why, "REFUSED_STREAM"))
+	return ok && (strings.Contains(why, "graceful shutdown GOAWAY") || strings.Contains(why, "REFUSED_STREAM")) ||
+		why == "http: server closed idle connection"
 }
 
 // hideIdempotencyKey respells the header: net/http looks for it only under its

@@ -1,0 +1,167 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/toolwicket/toolwicket/internal/core/buffer"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+)
+
+var errLinkEnded = errors.New("the link has ended")
+
+// A channel sorts what arrives on one stream among the requests that share it.
+type channel struct {
+	session *session
+	// asked queues the server's own requests, so that answering them never stops the reading.
+	asked chan []byte
+
+	ended chan struct{}
+	err   error // why; set before ended is closed
+
+	mu      sync.Mutex
+	waiting map[int64]*inbox
+}
+
+// An inbox takes the messages for one request. A caller too slow for its
+// progress loses some of it, and holds up nobody.
+type inbox struct {
+	progress chan []byte
+	answer   chan buffer.Buffer
+	failed   chan error
+}
+
+func newChannel(sess *session) *channel {
+	return &channel{session: sess, asked: make(chan []byte, 64), ended: make(chan struct{}), waiting: map[int64]*inbox{}}
+}
+
+func (c *channel) stateful() bool { return true }
+
+// end fails the requests that wait, and those to come.
+func (c *channel) end(err error) {
+	c.err = err
+	close(c.ended)
+}
+
+// deliver takes one message from the stream. data is only valid until it returns.
+func (c *channel) deliver(data []byte) {
+	if mcp.IsArray(data) {
+		elements, _ := mcp.Elements(data)
+		for _, element := range elements {
+			if mcp.IsObject(element) {
+				c.deliver(element)
+			}
+		}
+		return
+	}
+	var m mcp.Message
+	switch {
+	case m.Parse(data) != nil:
+	case m.IsResponse():
+		c.to(m.ID, true, func(in *inbox) {
+			buf := buffer.Buffer{Budget: c.session.server.budget}
+			if err := buf.Grow(len(data)); err != nil {
+				in.failed <- err
+				return
+			}
+			buf.B = append(buf.B, data...)
+			in.answer <- buf
+		})
+	case m.Method == mcp.Progress:
+		c.to(m.Params.Get(mcp.MetaProgress), false, func(in *inbox) { offer(in.progress, data) })
+	case m.ID != nil:
+		offer(c.asked, data)
+	case m.Method != "":
+		c.session.handle(c.session.life, &m)
+	}
+}
+
+func offer(queue chan<- []byte, data []byte) {
+	if len(data) <= maxRefusal {
+		select {
+		case queue <- append([]byte(nil), data...):
+		default:
+		}
+	}
+}
+
+// to calls f with the inbox of the request that id names, if one waits.
+func (c *channel) to(id []byte, last bool, f func(*inbox)) {
+	number, _ := strconv.ParseFloat(strings.Trim(string(id), `"`), 64)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if in := c.waiting[int64(number)]; in != nil {
+		if f(in); last {
+			delete(c.waiting, int64(number))
+		}
+	}
+}
+
+// await calls send, and then feeds x its messages until the answer.
+func (c *channel) await(x *exchange, send func() error) error {
+	select {
+	case <-c.ended:
+		return &refusal{status: http.StatusNotFound} // As for any session that has expired.
+	default:
+	}
+	in := &inbox{make(chan []byte, 64), make(chan buffer.Buffer, 1), make(chan error, 1)}
+	c.mu.Lock()
+	c.waiting[x.id] = in
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if delete(c.waiting, x.id); len(in.answer) > 0 {
+			unread := <-in.answer
+			unread.Release()
+		}
+	}()
+	if err := send(); err != nil {
+		return err
+	}
+	for {
+		select {
+		case data := <-in.progress:
+			x.receive(data)
+		case data := <-c.asked:
+			x.receive(data)
+		case buf := <-in.answer:
+			for len(in.progress) > 0 {
+				x.receive(<-in.progress)
+			}
+			x.answer.buf.Release()
+			if x.answer.buf = buf; x.receive(buf.B) {
+				return nil
+			}
+			return errors.New("an answer under another id")
+		case err := <-in.failed:
+			return err
+		case <-x.ctx.Done():
+			return context.Cause(x.ctx)
+		case <-c.ended:
+			if len(in.answer) == 0 {
+				return c.err
+			}
+		}
+	}
+}
+
+func (c *channel) listen(ctx context.Context, opened func()) error {
+	opened()
+	for m := new(mcp.Message); ; {
+		select {
+		case data := <-c.asked:
+			if m.Parse(data) == nil {
+				c.session.handle(ctx, m)
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-c.ended:
+			return errLinkEnded
+		}
+	}
+}

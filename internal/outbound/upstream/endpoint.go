@@ -1,0 +1,192 @@
+package upstream
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/cookiejar"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/core/secret"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+)
+
+const maxRedirects = 5
+
+// UserAgent names Toolwicket to servers. Some firewalls refuse requests without one.
+var UserAgent = "toolwicket/" + mcp.Version
+
+// An endpoint is a server's address and credential: the HTTP beneath MCP.
+type endpoint struct {
+	url       *url.URL
+	origin    string
+	transport http.RoundTripper
+	// header is sent with every request.
+	header        http.Header
+	hasCredential bool
+	mask          *secret.Masker
+}
+
+func newEndpoint(s *snapshot.Secrets, transport http.RoundTripper) (*endpoint, error) {
+	u, err := ParseAddress(s.Address.Reveal())
+	if err != nil {
+		return nil, err
+	}
+	e := &endpoint{url: u, origin: Origin(u), transport: transport, header: http.Header{
+		"Content-Type":    {"application/json"},
+		"Accept":          {"application/json, text/event-stream"},
+		"Accept-Encoding": {"gzip"},
+		"User-Agent":      {UserAgent},
+	}}
+	e.mask, e.hasCredential = addCredentials(e.header, u, s)
+	return e, nil
+}
+
+func (e *endpoint) masker() *secret.Masker { return e.mask }
+
+// masked returns f without any credential that a server's words put there.
+func (e *endpoint) masked(f *fault.Failure) *fault.Failure {
+	return &fault.Failure{Code: f.Code, Message: e.masker().Text(f.Message), Next: f.Next}
+}
+
+// An attempt is one HTTP request, with what is known of how far it got.
+type attempt struct {
+	method string
+	url    *url.URL // nil for the endpoint's own
+	header http.Header
+	body   []byte
+	jar    *jar
+
+	// connected is set once a connection has been given the request.
+	connected bool
+	trace     httptrace.ClientTrace
+}
+
+// do sends a request, following the redirects that keep its body and origin.
+// After an error, a.connected is unset only if the server cannot have the request.
+func (e *endpoint) do(ctx context.Context, a *attempt) (*http.Response, error) {
+	a.trace.GotConn = a.gotConn
+	ctx = httptrace.WithClientTrace(ctx, &a.trace)
+	target := cmp.Or(a.url, e.url)
+	for redirects := 0; ; redirects++ {
+		a.connected = false
+		resp, err := e.transport.RoundTrip(e.request(a, target).WithContext(ctx))
+		if err != nil {
+			if _, unsent := errors.AsType[*fault.Failure](err); unsent {
+				a.connected = false
+			}
+			return nil, err
+		}
+		a.jar.keep(target, resp)
+		if resp.StatusCode/100 != 3 || resp.Header.Get("Location") == "" {
+			return resp, nil
+		}
+		discard(resp)
+		if target, err = e.redirect(target, resp, redirects); err != nil {
+			if resp.StatusCode == http.StatusSeeOther { // It says that the POST was acted on.
+				return nil, &refusal{status: resp.StatusCode}
+			}
+			a.connected = false
+			return nil, err
+		}
+	}
+}
+
+func (a *attempt) gotConn(httptrace.GotConnInfo) { a.connected = true }
+
+func (e *endpoint) request(a *attempt, target *url.URL) *http.Request {
+	req := &http.Request{Method: a.method, URL: target, Header: a.header}
+	if cookies := a.jar.cookies(target); len(cookies) > 0 {
+		req.Header = maps.Clone(a.header)
+		for _, c := range cookies {
+			req.AddCookie(c)
+		}
+	}
+	if a.body != nil {
+		// The guarded transport uses GetBody only where the server provably took nothing.
+		req.GetBody, req.ContentLength = a.newBody, int64(len(a.body))
+		req.Body, _ = a.newBody()
+	}
+	return req
+}
+
+func (a *attempt) newBody() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(a.body)), nil }
+
+func (e *endpoint) redirect(from *url.URL, resp *http.Response, redirects int) (*url.URL, error) {
+	to, err := from.Parse(resp.Header.Get("Location"))
+	if err != nil {
+		return nil, &refusal{status: resp.StatusCode, what: "a broken redirect"}
+	}
+	// A server behind a TLS proxy names itself with http, which is never used.
+	if from.Scheme == "https" && to.Scheme == "http" && strings.EqualFold(to.Hostname(), from.Hostname()) &&
+		(to.Port() == "" || to.Port() == from.Port()) {
+		to.Scheme, to.Host = from.Scheme, from.Host
+	}
+	switch keepsBody := resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect; {
+	case Origin(to) != e.origin:
+		return nil, fault.New(fault.NotMCP, "%s redirects to another origin, %.100q, and a credential never follows it there.", e.origin, Origin(to)).
+			Then("If the server has moved, use its new address.")
+	case !keepsBody:
+		return nil, fault.New(fault.NotMCP, "%s answered with a %d redirect, which a POST cannot follow.", e.origin, resp.StatusCode).
+			Then("Check the address, and whether it should end in a slash.")
+	case redirects == maxRedirects:
+		return nil, fault.New(fault.NotMCP, "%s redirects more than %d times.", e.origin, maxRedirects).Then("Check the address.")
+	}
+	return to, nil
+}
+
+// decoded returns a response's body and length, less any gzip, asked for or not.
+func decoded(resp *http.Response) (io.Reader, int64, error) {
+	if encoding := resp.Header["Content-Encoding"]; encoding == nil || !strings.HasSuffix(strings.ToLower(encoding[0]), "gzip") {
+		return resp.Body, resp.ContentLength, nil
+	}
+	r, err := gzip.NewReader(resp.Body)
+	return r, -1, err
+}
+
+// hasType reports whether a response has a media type, whatever its parameters.
+func hasType(resp *http.Response, mediaType string) bool {
+	got, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
+	return strings.EqualFold(strings.TrimSpace(got), mediaType)
+}
+
+// discard closes a response. A short body of known length is read first, which
+// lets the connection be used again.
+func discard(resp *http.Response) {
+	if 0 < resp.ContentLength && resp.ContentLength <= 4<<10 {
+		_, _ = io.Copy(io.Discard, resp.Body)
+	}
+	_ = resp.Body.Close()
+}
+
+// A jar holds one session's cookies, by which load balancers pin it. Most
+// servers set none, and then it costs nothing.
+type jar struct{ made atomic.Pointer[cookiejar.Jar] }
+
+func (j *jar) keep(u *url.URL, resp *http.Response) {
+	if resp.Header["Set-Cookie"] == nil {
+		return
+	}
+	if j.made.Load() == nil {
+		made, _ := cookiejar.New(nil) // It fails on no options.
+		j.made.CompareAndSwap(nil, made)
+	}
+	j.made.Load().SetCookies(u, resp.Cookies())
+}
+
+func (j *jar) cookies(u *url.URL) []*http.Cookie {
+	if made := j.made.Load(); made != nil {
+		return made.Cookies(u)
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/buffer"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+)
+
+var errSilence = errors.New("no answer in time")
+
+// An exchange is one request on its way to an answer.
+type exchange struct {
+	Request
+
+	server  *Server
+	limits  *settings.Settings
+	session *session
+	id      int64
+	answer  *Answer
+	// sent is set while the server may have the request.
+	sent     bool
+	progress float64 // the last value relayed
+	reported bool
+
+	// ctx is detached from the caller's, so that a stream which stays open after
+	// its answer can be drained when the caller has gone.
+	ctx      context.Context //nolint:containedctx // An exchange is one request.
+	cancel   context.CancelCauseFunc
+	unlink   func() bool
+	draining bool
+	started  time.Time
+	timer    *time.Timer
+	attempt  attempt
+}
+
+func (s *Server) newExchange(ctx context.Context, req *Request, limits *settings.Settings) *exchange {
+	x := &exchange{Request: *req, server: s, limits: limits, started: time.Now(), answer: answers.Get().(*Answer)}
+	x.answer.buf.Budget = s.budget
+	x.ctx, x.cancel = context.WithCancelCause(context.Background())
+	x.unlink = context.AfterFunc(ctx, func() { x.cancel(context.Cause(ctx)) })
+	x.timer = time.AfterFunc(min(limits.CallTimeout, limits.MaxCallTime), func() { x.cancel(errSilence) })
+	return x
+}
+
+func (x *exchange) finish() {
+	x.timer.Stop()
+	x.unlink()
+	if !x.draining {
+		x.cancel(nil)
+	}
+	if x.answer != nil {
+		x.answer.Release()
+	}
+}
+
+func (x *exchange) takeAnswer() (a *Answer) {
+	a, x.answer = x.answer, nil
+	return a
+}
+
+// run sends the request in a session and leaves the response in x.answer.
+func (x *exchange) run(sess *session) error {
+	x.session, x.id, x.sent = sess, x.server.lastID.Add(1), false
+	x.answer.Modern = sess.revision.Modern()
+	err := sess.link.exchange(x, x.encode())
+	if err != nil && x.sent && x.ctx.Err() != nil && x.Tool != nil && !sess.revision.Modern() {
+		sess.cancelRequest(x.id) // In the modern era, closing the stream has said it.
+	}
+	return err
+}
+
+var modernMeta = `"` + mcp.MetaRevision + `":"` + string(mcp.Latest) + `","` + mcp.MetaCapabilities + `":{},"` +
+	mcp.MetaClientInfo + `":` + mcp.Implementation
+
+// encode splices the request. The bytes are not pooled, because the HTTP
+// client may still read them after it has returned an answer.
+func (x *exchange) encode() []byte {
+	modern := x.session.revision.Modern()
+	size := 128 + len(x.Arguments) + x.Params.Size() + x.Meta.Size()
+	if modern {
+		size += len(modernMeta)
+	}
+	if x.Tool != nil {
+		size += len(x.Tool.Name)
+	}
+	b := strconv.AppendInt(append(make([]byte, 0, size), `{"jsonrpc":"2.0","id":`...), x.id, 10)
+	b = append(append(append(b, `,"method":"`...), x.Method...), `","params":{`...)
+	if x.Tool != nil {
+		b = mcp.AppendString(append(b, `"name":`...), x.Tool.Name)
+		b = append(append(b, `,"arguments":`...), x.Arguments...)
+	}
+	b = x.Params.AppendMembers(b)
+	if modern || x.OnProgress != nil || len(x.Meta) > 0 {
+		b = x.Meta.AppendMembers(append(mcp.Comma(b), `"_meta":{`...))
+		if x.OnProgress != nil {
+			b = strconv.AppendInt(append(mcp.Comma(b), `"progressToken":`...), x.id, 10)
+		}
+		if modern {
+			b = append(mcp.Comma(b), modernMeta...)
+		}
+		b = append(b, '}')
+	}
+	return append(b, "}}"...)
+}
+
+// receive handles the messages in a body or an event, and reports whether the
+// answer was among them. What is not JSON-RPC is skipped.
+func (x *exchange) receive(data []byte) (answered bool) {
+	if mcp.IsArray(data) {
+		elements, _ := mcp.Elements(data)
+		for _, element := range elements {
+			if mcp.IsObject(element) && x.receive(element) {
+				return true
+			}
+		}
+		return false
+	}
+	m := &x.answer.Message
+	switch {
+	case m.Parse(data) != nil:
+	case m.IsResponse():
+		if mcp.SameID(m.ID, x.id) || m.ID == nil && m.Error != nil {
+			x.mask()
+			return true
+		}
+	case m.Method == mcp.Progress:
+		x.relayProgress(m)
+	case m.Method != "":
+		x.session.handle(x.ctx, m)
+	}
+	return false
+}
+
+func (x *exchange) mask() {
+	m, masker := &x.answer.Message, x.server.endpoint.masker()
+	if m.Error != nil {
+		m.Error = masker.JSON(m.Error)
+	} else if masked := masker.JSON(m.RawResult); &masked[0] != &m.RawResult[0] {
+		m.RawResult = masked
+		m.Result, _ = mcp.ParseObject(masked)
+	}
+}
+
+func (x *exchange) relayProgress(m *mcp.Message) {
+	if x.OnProgress == nil || !mcp.SameID(m.Params.Get(mcp.MetaProgress), x.id) {
+		return
+	}
+	x.timer.Reset(min(x.limits.CallTimeout, x.limits.MaxCallTime-time.Since(x.started)))
+	value, err := strconv.ParseFloat(string(m.Params.Get("progress")), 64)
+	if err != nil || x.reported && value <= x.progress {
+		return // The specification has each value greater than the last.
+	}
+	x.progress, x.reported = value, true
+	if params, err := mcp.ParseObject(x.server.endpoint.masker().JSON(m.RawParams)); err == nil {
+		x.OnProgress(params)
+	}
+}
+
+// explain turns what stopped the exchange into what its caller is told.
+func (x *exchange) explain(err error) error {
+	e := x.server.endpoint
+	mayHaveRun := x.sent && x.Tool != nil
+	r, refused := errors.AsType[*refusal](err)
+	switch cause := context.Cause(x.ctx); {
+	case refused:
+		return e.masked(r.failure(e, mayHaveRun))
+	case errors.Is(err, buffer.ErrTooLarge):
+		return ranNote(mayHaveRun, settings.Exceeded(fault.TooLarge, "The server's answer is larger than", "max-answer", settings.Size(x.limits.MaxAnswer)))
+	case errors.Is(err, buffer.ErrExhausted):
+		return ranNote(mayHaveRun, fault.New(fault.TooLarge, "The answers in flight from this server fill its share of Toolwicket's memory (max-buffered).").
+			Then("Make fewer large calls at once, or have an operator raise serve --max-buffered."))
+	case errors.Is(cause, errSilence) && mayHaveRun:
+		name, limit := "call-timeout", x.limits.CallTimeout
+		if time.Since(x.started) >= x.limits.MaxCallTime {
+			name, limit = "max-call-time", x.limits.MaxCallTime
+		}
+		return outcomeUnknown("no answer came within %s (%s)", name, settings.Duration(limit))
+	case errors.Is(cause, errSilence):
+		return timedOut(e.origin)
+	case cause != nil:
+		return cause
+	}
+	if f, ok := errors.AsType[*fault.Failure](err); ok {
+		return e.masked(f)
+	}
+	if mayHaveRun {
+		return e.masked(outcomeUnknown("%s", brokeOff(err)))
+	}
+	return e.masked(fault.New(fault.Unreachable, "%s could not be reached: %s.", e.origin, brokeOff(err)).Then("Check the address, and that the server is running."))
+}

@@ -1,0 +1,170 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+)
+
+// discoverPatience is how long silence may last before it counts as an older
+// server's answer to server/discover.
+const discoverPatience = 4500 * time.Millisecond
+
+// A hello is what a server says about itself.
+type hello struct {
+	name      string
+	hasTools  bool
+	announces bool // it says when its tools change
+}
+
+func readHello(info, capabilities mcp.Object) hello {
+	return hello{
+		name:      info.String("name"),
+		hasTools:  capabilities.Get("tools") != nil,
+		announces: string(capabilities.Object("tools").Get("listChanged")) == "true",
+	}
+}
+
+var errNotModern = errors.New("the server has sessions")
+
+// open finds the server's dialect, starting with the remembered one. A modern
+// server needs no handshake, and is only asked if greet is set.
+func (sess *session) open(ctx context.Context, greet bool) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, sess.limits.CheckTimeout, errSilence)
+	defer cancel()
+	known := *sess.server.dialect.Load()
+	if known.Revision.Modern() && !greet {
+		sess.use(newStreamable(sess), known.Revision)
+		return nil
+	}
+	steps := []func(context.Context) error{sess.discoverBriefly, sess.initializeStreamable, sess.initializeSSE}
+	switch {
+	case known.Transport == mcp.HTTPWithSSE:
+		steps[0], steps[2] = steps[2], steps[0]
+	case known.Revision.HasSessions():
+		steps = []func(context.Context) error{sess.initializeStreamable, sess.discoverBriefly, sess.initializeSSE}
+	case known.Revision.Modern():
+		steps[0] = sess.discover
+	}
+	var telling error // the refusal that says most about a server that speaks none of them
+	for i := 0; i < len(steps); i++ {
+		err := steps[i](ctx)
+		if err == nil {
+			sess.server.dialect.Store(&Dialect{sess.transport(), sess.revision})
+			return nil
+		}
+		r, refused := errors.AsType[*refusal](err)
+		switch {
+		case errors.Is(context.Cause(ctx), errSilence) && telling == nil:
+			return timedOut(sess.server.endpoint.origin)
+		case errors.Is(err, errNotModern):
+		case errors.Is(err, errImpatient):
+			steps = append(steps, sess.discover) // It may be modern, and slow to wake.
+		case errors.Is(err, errNoSSE) && ctx.Err() == nil:
+		case refused && r.wantsAnotherDialect():
+			telling = fault.From(err)
+		case telling != nil && ctx.Err() != nil:
+			return telling
+		default:
+			return fault.From(err)
+		}
+	}
+	if telling == nil {
+		return timedOut(sess.server.endpoint.origin)
+	}
+	return telling
+}
+
+func (sess *session) use(l link, revision mcp.Revision) {
+	sess.link, sess.revision = l, revision
+	if revision != "" {
+		l.settle(revision)
+	}
+}
+
+func (sess *session) transport() mcp.Transport {
+	if _, old := sess.link.(*sseLink); old {
+		return mcp.HTTPWithSSE
+	}
+	return mcp.StreamableHTTP
+}
+
+var errImpatient = errors.New("no answer to server/discover")
+
+func (sess *session) discoverBriefly(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, min(discoverPatience, sess.limits.CheckTimeout/2), errImpatient)
+	defer cancel()
+	return sess.discover(ctx)
+}
+
+func (sess *session) discover(ctx context.Context) error {
+	sess.use(newStreamable(sess), mcp.Latest)
+	answer, err := sess.ask(ctx, mcp.Discover, nil)
+	if r, refused := errors.AsType[*refusal](err); refused && r.wantsAnotherDialect() {
+		return errNotModern
+	} else if err != nil {
+		return err
+	}
+	defer answer.Release()
+	// A server that keeps sessions may answer too, and lists only revisions that have them.
+	versions, _ := mcp.Elements(answer.Result.Get("supportedVersions"))
+	if !slices.ContainsFunc(versions, func(v []byte) bool { s, _ := mcp.String(v); return s == string(mcp.Latest) }) {
+		return errNotModern
+	}
+	sess.hello = readHello(answer.Result.Object("_meta").Object(mcp.MetaServerInfo), answer.Result.Object("capabilities"))
+	return nil
+}
+
+func (sess *session) initializeStreamable(ctx context.Context) error {
+	return sess.initialize(ctx, newStreamable(sess))
+}
+
+func (sess *session) initializeSSE(ctx context.Context) error {
+	l, err := dialSSE(ctx, sess)
+	if err != nil {
+		return err
+	}
+	return sess.initialize(ctx, l)
+}
+
+var initializeParams = mcp.Object{
+	mcp.NewMember("protocolVersion", mcp.AppendString(nil, string(mcp.LatestSession))),
+	mcp.NewMember("capabilities", []byte("{}")),
+	mcp.NewMember("clientInfo", []byte(mcp.Implementation)),
+}
+
+func (sess *session) initialize(ctx context.Context, l link) (err error) {
+	e := sess.server.endpoint
+	sess.use(l, "")
+	defer func() {
+		if err != nil {
+			l.close(ctx)
+			sess.link = nil
+		}
+	}()
+	answer, err := sess.ask(ctx, mcp.Initialize, initializeParams)
+	if err != nil {
+		return err
+	}
+	defer answer.Release()
+	revision := mcp.Revision(answer.Result.String("protocolVersion"))
+	if !revision.HasSessions() {
+		r := &refusal{status: http.StatusOK, rpc: mcp.ParseError(answer.Error), what: "JSON that is no handshake"}
+		if revision != "" {
+			r.rpc.Code = mcp.CodeUnsupportedRevision
+		}
+		return &askError{r, e.masked(r.failure(e, false))}
+	}
+	sess.use(l, revision)
+	sess.hello = readHello(answer.Result.Object("serverInfo"), answer.Result.Object("capabilities"))
+	// A server that needs this notification says so when it is next asked.
+	if err := l.send(ctx, mcp.Notification(mcp.Initialized, nil)); err != nil && ctx.Err() != nil {
+		return timedOut(e.origin)
+	}
+	return nil
+}

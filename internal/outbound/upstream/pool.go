@@ -1,0 +1,167 @@
+package upstream
+
+import (
+	"context"
+	"sync"
+
+	"github.com/toolwicket/toolwicket/internal/core/buffer"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/hostlist"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/outbound/egress"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+)
+
+// A Pool keeps a [Server] for each connector, with connections and a share of
+// memory of its own, so that a slow one delays no other.
+type Pool struct {
+	Guard     *egress.Guard
+	Snapshots *snapshot.Source
+	Budget    *buffer.Budget
+	// OnListChanged, which must not block, is told that a connector's tools may have changed.
+	OnListChanged func(connectorUID string)
+
+	servers sync.Map // connector uid → *pooled
+
+	mu       sync.Mutex // held to add or remove a server
+	retiring sync.WaitGroup
+}
+
+type pooled struct {
+	*Server
+
+	secrets   *snapshot.Secrets
+	stopWatch context.CancelFunc // nil while it is not watched
+}
+
+// Transport returns a new guarded transport that follows a workspace's outbound allowlist.
+func (p *Pool) Transport(workspace string) *egress.Transport {
+	return p.Guard.Transport(func() *hostlist.List {
+		if w := p.Snapshots.Current().Workspaces[workspace]; w != nil {
+			return w.Hosts
+		}
+		return nil
+	})
+}
+
+// Check probes a server that need not be a connector, and keeps nothing of it.
+func (p *Pool) Check(ctx context.Context, workspace string, secrets *snapshot.Secrets, known Dialect, limits *settings.Settings) (*Offer, error) {
+	s, err := New(Config{Secrets: secrets, Dialect: known, Transport: p.Transport(workspace), Budget: p.Budget.Share()})
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close(ctx)
+	return s.Probe(ctx, limits)
+}
+
+// Server returns a connector's server.
+func (p *Pool) Server(c *snapshot.Connector) (*Server, error) {
+	if held, ok := p.servers.Load(c.UID); ok && held.(*pooled).secrets == c.Secrets {
+		return held.(*pooled).Server, nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// A call decided under an older snapshot must not bring an old credential back.
+	now := p.Snapshots.Current().ConnectorByUID(c.UID)
+	if now == nil || now.Disabled || now.Origin != c.Origin {
+		return nil, errChanged
+	}
+	held, err := p.ensure(now)
+	if err != nil {
+		return nil, err
+	}
+	return held.Server, nil
+}
+
+var errChanged = fault.New(fault.Unavailable, "The call was not sent, because the connector has just been changed.").Then("Try again.")
+
+// ensure returns the server for c as it is now. The caller holds p.mu.
+func (p *Pool) ensure(c *snapshot.Connector) (*pooled, error) {
+	if held, ok := p.servers.Load(c.UID); ok && held.(*pooled).secrets == c.Secrets {
+		return held.(*pooled), nil
+	}
+	s, err := New(Config{
+		Secrets: c.Secrets, Dialect: Dialect{c.Transport, c.Protocol}, Transport: p.Transport(c.Workspace), Budget: p.Budget.Share(),
+		OnListChanged: func() { p.OnListChanged(c.UID) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	held := &pooled{Server: s, secrets: c.Secrets}
+	if old, ok := p.servers.Swap(c.UID, held); ok {
+		p.retire(old.(*pooled))
+	}
+	return held, nil
+}
+
+func (p *Pool) retire(held *pooled) {
+	if held.stopWatch != nil {
+		held.stopWatch()
+	}
+	p.retiring.Go(func() { held.Close(context.Background()) })
+}
+
+// Run keeps the pool in step with the configuration until ctx ends: it watches
+// the servers that announce changes, and lets go of those no longer wanted.
+func (p *Pool) Run(ctx context.Context) {
+	for {
+		snap, replaced := p.Snapshots.Watch()
+		p.follow(ctx, snap)
+		select {
+		case <-ctx.Done():
+			return
+		case <-replaced:
+		}
+	}
+}
+
+func (p *Pool) follow(ctx context.Context, snap *snapshot.Snapshot) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if snap != p.Snapshots.Current() {
+		return // A call may already have used the newer one, whose turn is next.
+	}
+	p.servers.Range(func(uid, held any) bool {
+		if c := snap.ConnectorByUID(uid.(string)); c == nil || c.Disabled || c.Secrets != held.(*pooled).secrets {
+			p.servers.Delete(uid)
+			p.retire(held.(*pooled))
+		}
+		return true
+	})
+	for _, w := range snap.Workspaces {
+		for _, c := range w.Connectors {
+			if !c.Announces || c.Disabled {
+				continue
+			}
+			if held, err := p.ensure(c); err == nil && held.stopWatch == nil {
+				var watch context.Context
+				watch, held.stopWatch = context.WithCancel(ctx)
+				held.closing.Go(func() { held.Watch(watch, c.Limits) })
+			}
+		}
+	}
+}
+
+// Close ends every session, and waits for that until ctx ends. Run must have returned.
+func (p *Pool) Close(ctx context.Context) {
+	p.mu.Lock()
+	p.servers.Range(func(_, held any) bool {
+		p.retire(held.(*pooled))
+		return true
+	})
+	p.mu.Unlock()
+	await(ctx, p.retiring.Wait)
+}
+
+// await runs f in the background, and waits for it until ctx ends.
+func await(ctx context.Context, f func()) {
+	done := make(chan struct{})
+	go func() {
+		f()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+}

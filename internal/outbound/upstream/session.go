@@ -1,0 +1,227 @@
+package upstream
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+)
+
+// courtesyTime bounds a message that nobody waits for, such as a cancellation.
+const courtesyTime = 5 * time.Second
+
+// A link carries one session's messages over one transport.
+type link interface {
+	// exchange sends a request and feeds x what comes back, until its answer.
+	exchange(x *exchange, request []byte) error
+	// send sends a notification or a response.
+	send(ctx context.Context, message []byte) error
+	// listen hands the session what the server sends outside any request. It
+	// calls opened once that works, and returns when it stops.
+	listen(ctx context.Context, opened func()) error
+	// settle fixes the revision that the handshake has agreed.
+	settle(mcp.Revision)
+	// stateful reports whether the server keeps a session that can expire.
+	stateful() bool
+	close(ctx context.Context)
+}
+
+// A session is one caller's conversation with the server, so that what one
+// agent leaves there no other finds. In the modern era it is only its cookies.
+type session struct {
+	server *Server
+	caller string
+	limits *settings.Settings // as it was opened
+	// quiet sessions ignore list-changed notices. Some servers send one to each
+	// new session, and a probe must not cause the next.
+	quiet bool
+
+	// life ends when the session does.
+	life context.Context //nolint:containedctx // The session's own lifetime.
+	end  context.CancelFunc
+
+	// ready is closed once the fields below are final.
+	ready    chan struct{}
+	err      error
+	link     link
+	revision mcp.Revision
+	hello    hello
+
+	// The server's mutex guards the rest.
+	users    int
+	lastUsed time.Time
+	idle     *time.Timer
+	retired  bool
+}
+
+func (s *Server) newSession(caller string, limits *settings.Settings) *session {
+	sess := &session{server: s, caller: caller, limits: limits, ready: make(chan struct{})}
+	sess.life, sess.end = context.WithCancel(s.life)
+	return sess
+}
+
+// acquire returns the caller's session, which is opened once for all who wait.
+// The caller must release it.
+func (s *Server) acquire(ctx context.Context, caller string, limits *settings.Settings) (*session, error) {
+	s.mu.Lock()
+	sess := s.sessions[caller]
+	if sess == nil {
+		if s.closed {
+			s.mu.Unlock()
+			return nil, errChanged
+		}
+		sess = s.newSession(caller, limits)
+		sess.idle = time.AfterFunc(limits.SessionIdle, sess.retireIfIdle)
+		s.sessions[caller] = sess
+		s.closing.Add(1)
+		go sess.openForCallers()
+	}
+	sess.users++
+	s.mu.Unlock()
+
+	select {
+	case <-sess.ready: // The usual case, which spares ctx making its channel.
+	default:
+		select {
+		case <-sess.ready:
+		case <-ctx.Done():
+			sess.release()
+			return nil, context.Cause(ctx)
+		}
+	}
+	if sess.err != nil {
+		sess.release()
+		return nil, sess.err
+	}
+	return sess, nil
+}
+
+func (sess *session) openForCallers() {
+	if sess.err = sess.open(sess.life, false); sess.err != nil {
+		sess.server.discard(sess)
+	}
+	close(sess.ready)
+	if sess.err == nil && sess.link.stateful() {
+		_ = sess.keepListening(sess.life, func() {}) // Calls do not need the stream.
+	}
+}
+
+func (sess *session) release() {
+	s := sess.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sess.users, sess.lastUsed = sess.users-1, time.Now()
+	if sess.retired && sess.users == 0 {
+		go sess.closeForCallers()
+	}
+}
+
+func (sess *session) retireIfIdle() {
+	s := sess.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch left := sess.limits.SessionIdle - time.Since(sess.lastUsed); {
+	case sess.retired:
+	case sess.users > 0:
+		sess.idle.Reset(sess.limits.SessionIdle)
+	case left > 0:
+		sess.idle.Reset(left)
+	default:
+		s.retire(sess)
+	}
+}
+
+// discard has the caller's next request open a new session.
+func (s *Server) discard(sess *session) {
+	if sess.err == nil && sess.revision.Modern() {
+		s.dialect.Store(&Dialect{}) // No handshake would notice that the server has changed era.
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retire(sess)
+}
+
+// retire ends a session when its last user has left. The caller holds s.mu.
+func (s *Server) retire(sess *session) {
+	if sess.retired {
+		return
+	}
+	sess.retired = true
+	sess.idle.Stop()
+	delete(s.sessions, sess.caller)
+	if sess.users == 0 {
+		go sess.closeForCallers()
+	}
+}
+
+func (sess *session) closeForCallers() {
+	defer sess.server.closing.Done()
+	sess.end()
+	<-sess.ready
+	sess.close()
+}
+
+func (sess *session) close() {
+	sess.end()
+	if sess.link != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), courtesyTime)
+		defer cancel()
+		sess.link.close(ctx)
+	}
+}
+
+// cancelRequest tells the server, in the background, that nobody wants a request's answer.
+func (sess *session) cancelRequest(id int64) {
+	sess.server.mu.Lock()
+	sess.users++
+	sess.server.mu.Unlock()
+	go func() {
+		defer sess.release()
+		ctx, cancel := context.WithTimeout(sess.life, courtesyTime)
+		defer cancel()
+		_ = sess.link.send(ctx, mcp.Notification(mcp.Cancelled, mcp.Object{mcp.NewMember("requestId", strconv.AppendInt(nil, id, 10))}))
+	}()
+}
+
+// handle deals with a request or notification from the server. Toolwicket
+// declares no capabilities, but a server that asks anyway waits for an answer.
+func (sess *session) handle(ctx context.Context, m *mcp.Message) {
+	if m.ID == nil {
+		if m.Method == mcp.ToolsListChanged && !sess.quiet {
+			sess.server.listChanged()
+		}
+		return
+	}
+	response := append([]byte(`{"jsonrpc":"2.0","id":`), m.ID...)
+	switch m.Method {
+	case mcp.Ping:
+		response = append(response, `,"result":{}`...)
+	case "elicitation/create":
+		response = append(response, `,"result":{"action":"cancel"}`...)
+	default:
+		response = append(append(response, `,"error":`...), mcp.Error{Code: mcp.CodeMethodNotFound, Message: "Method not found"}.JSON()...)
+	}
+	ctx, cancel := context.WithTimeout(ctx, courtesyTime)
+	defer cancel()
+	_ = sess.link.send(ctx, append(response, '}')) // If it is lost, the call's own timeout applies.
+}
+
+// ask makes one request that is no call. The caller releases the answer.
+func (sess *session) ask(ctx context.Context, method string, params mcp.Object) (*Answer, error) {
+	limits := *sess.limits
+	limits.CallTimeout, limits.MaxCallTime = limits.CheckTimeout, limits.CheckTimeout
+	x := sess.server.newExchange(ctx, &Request{Method: method, Params: params}, &limits)
+	defer x.finish()
+	if err := x.run(sess); err != nil {
+		return nil, &askError{err, x.explain(err)}
+	}
+	return x.takeAnswer(), nil
+}
+
+// An askError holds both what happened, for the handshake to act on, and how to say it.
+type askError struct{ cause, explained error }
+
+func (e *askError) Error() string   { return e.explained.Error() }
+func (e *askError) Unwrap() []error { return []error{e.explained, e.cause} }

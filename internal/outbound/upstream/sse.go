@@ -1,0 +1,95 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+)
+
+var errNoSSE = errors.New("no HTTP+SSE endpoint")
+
+// An sseLink is the HTTP+SSE transport of 2024-11-05: messages are posted to an
+// address that the server announces, and all answers come on one stream, whose
+// loss ends the session.
+type sseLink struct {
+	*channel
+
+	endpoint *endpoint
+	header   http.Header
+	postTo   *url.URL
+	jar      jar
+	hangUp   context.CancelFunc
+}
+
+// dialSSE opens the stream and waits for the address to post to.
+func dialSSE(ctx context.Context, sess *session) (*sseLink, error) {
+	e := sess.server.endpoint
+	stream, hangUp := context.WithCancel(sess.life)
+	l := &sseLink{channel: newChannel(sess), endpoint: e, header: e.header, hangUp: hangUp}
+	announced := make(chan string, 1)
+	go func() {
+		defer close(announced)
+		resp, err := openStream(stream, e, &attempt{method: http.MethodGet, header: e.header, jar: &l.jar})
+		if err == nil {
+			defer resp.Body.Close()
+			first := true
+			err = sess.eachEvent(resp, func(eventType string, data []byte) {
+				switch {
+				case first && eventType == "endpoint":
+					announced <- strings.TrimSpace(string(data))
+				case first:
+					hangUp()
+				case eventType == "":
+					l.deliver(data)
+				}
+				first = false
+			})
+		}
+		l.end(err)
+	}()
+	// A stream that stays silent is more likely a newer server's than this transport's.
+	ctx, cancel := context.WithTimeout(ctx, discoverPatience)
+	defer cancel()
+	var address string
+	select {
+	case address = <-announced:
+	case <-ctx.Done():
+	}
+	to, err := e.url.Parse(address)
+	if err == nil && address != "" && Origin(to) == e.origin {
+		l.postTo = to
+		return l, nil
+	}
+	hangUp()
+	if err == nil && address != "" {
+		return nil, e.masked(fault.New(fault.NotMCP, "%s asks for messages at another origin, %.100q, and a credential never follows it there.", e.origin, Origin(to)).
+			Then("Use the address at which the server names itself."))
+	}
+	<-l.ended
+	if r, refused := errors.AsType[*refusal](l.err); refused && (r.status == http.StatusUnauthorized || r.status == http.StatusForbidden) {
+		return nil, &askError{r, e.masked(r.failure(e, false))}
+	}
+	return nil, errNoSSE
+}
+
+func (l *sseLink) exchange(x *exchange, request []byte) error {
+	return l.await(x, func() error {
+		x.attempt = attempt{method: http.MethodPost, url: l.postTo, header: l.header, body: request, jar: &l.jar}
+		err := post(x.ctx, l.endpoint, &x.attempt)
+		x.sent = x.attempt.connected
+		return err
+	})
+}
+
+func (l *sseLink) send(ctx context.Context, message []byte) error {
+	return post(ctx, l.endpoint, &attempt{method: http.MethodPost, url: l.postTo, header: l.header, body: message, jar: &l.jar})
+}
+
+func (l *sseLink) settle(r mcp.Revision) { l.header = with(l.header, mcp.HeaderRevision, string(r)) }
+
+func (l *sseLink) close(context.Context) { l.hangUp() }
