@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
 )
 
 // A Member is one name and value of a JSON object.
@@ -36,6 +38,20 @@ func ParseArguments(raw []byte) (Object, error) {
 	s := newScanner(raw, true)
 	defer s.release()
 	return s.wholeObject()
+}
+
+// TypedArguments reads arguments that a person gave. None at all are an empty object.
+func TypedArguments(text []byte) ([]byte, Object, error) {
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, byteOrderMark))
+	if len(text) == 0 || string(text) == "null" {
+		text = []byte("{}")
+	}
+	members, err := ParseArguments(text)
+	if err != nil {
+		return nil, nil, fault.New(fault.Invalid, "The arguments are not one JSON object: %s.", Explain(err)).
+			Then(`Give them as in '{"text": "hello"}'.`)
+	}
+	return text, members, nil
 }
 
 // Get returns the raw value of a member, or nil if it is absent or null.

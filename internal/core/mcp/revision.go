@@ -5,7 +5,10 @@
 // integers, key order and unknown fields pass through untouched.
 package mcp
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // A Revision is a version of the protocol. Later ones compare greater.
 type Revision string
@@ -89,3 +92,11 @@ const (
 	StreamableHTTP Transport = "http"
 	HTTPWithSSE    Transport = "sse"
 )
+
+// Bearer returns the token of an Authorization header, or "".
+func Bearer(authorization string) string {
+	if scheme, token, _ := strings.Cut(authorization, " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}

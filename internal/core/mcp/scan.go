@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,6 +22,17 @@ var (
 	errNotArray  = errors.New("not a JSON array")
 	errTrailing  = errors.New("text after the JSON value")
 )
+
+// Explain says what is wrong with a JSON text, and where.
+func Explain(err error) string {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Sprintf("%v, at byte %d", syntax.Err, syntax.ByteOffset)
+	}
+	if errors.Is(err, io.EOF) {
+		return "it is empty"
+	}
+	return err.Error()
+}
 
 // JavaScript peers write lone surrogates when they cut a string, so neither
 // mode refuses invalid Unicode.

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"net/http"
 	"sync"
 
 	"github.com/toolwicket/toolwicket/internal/core/buffer"
@@ -18,6 +19,8 @@ type Pool struct {
 	Guard     *egress.Guard
 	Snapshots *snapshot.Source
 	Budget    *buffer.Budget
+	// Builtin holds, by origin, the servers that live in this process.
+	Builtin map[string]http.RoundTripper
 	// OnListChanged, which must not block, is told that a connector's tools may have changed.
 	OnListChanged func(connectorUID string)
 
@@ -35,7 +38,7 @@ type pooled struct {
 }
 
 // Transport returns a new guarded transport that follows a workspace's outbound allowlist.
-func (p *Pool) Transport(workspace string) *egress.Transport {
+func (p *Pool) Transport(workspace string) http.RoundTripper {
 	return p.Guard.Transport(func() *hostlist.List {
 		if w := p.Snapshots.Current().Workspaces[workspace]; w != nil {
 			return w.Hosts
@@ -44,9 +47,16 @@ func (p *Pool) Transport(workspace string) *egress.Transport {
 	})
 }
 
+func (p *Pool) transportTo(workspace string, secrets *snapshot.Secrets) http.RoundTripper {
+	if u, err := ParseAddress(secrets.Address.Reveal()); err == nil && p.Builtin[Origin(u)] != nil {
+		return p.Builtin[Origin(u)]
+	}
+	return p.Transport(workspace)
+}
+
 // Check probes a server that need not be a connector, and keeps nothing of it.
 func (p *Pool) Check(ctx context.Context, workspace string, secrets *snapshot.Secrets, known Dialect, limits *settings.Settings) (*Offer, error) {
-	s, err := New(Config{Secrets: secrets, Dialect: known, Transport: p.Transport(workspace), Budget: p.Budget.Share()})
+	s, err := New(Config{Secrets: secrets, Dialect: known, Transport: p.transportTo(workspace, secrets), Budget: p.Budget.Share()})
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +91,7 @@ func (p *Pool) ensure(c *snapshot.Connector) (*pooled, error) {
 		return held.(*pooled), nil
 	}
 	s, err := New(Config{
-		Secrets: c.Secrets, Dialect: Dialect{c.Transport, c.Protocol}, Transport: p.Transport(c.Workspace), Budget: p.Budget.Share(),
+		Secrets: c.Secrets, Dialect: Dialect{c.Transport, c.Protocol}, Transport: p.transportTo(c.Workspace, c.Secrets), Budget: p.Budget.Share(),
 		OnListChanged: func() { p.OnListChanged(c.UID) },
 	})
 	if err != nil {

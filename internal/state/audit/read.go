@@ -1,10 +1,11 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	jsonv1 "encoding/json"
 	"fmt"
-	"iter"
+	"math"
 	"strings"
 	"time"
 
@@ -76,35 +77,32 @@ type Filter struct {
 	Limit int
 }
 
-// Entries returns a workspace's entries, with all that this node has recorded
-// so far. It reads a page at a time, so a slow reader holds nothing open.
-func (l *Log) Entries(ctx context.Context, workspace string, f Filter) iter.Seq2[*Entry, error] {
+// Each calls each with a workspace's entries, which include all that this node
+// has recorded so far. It reads a page at a time, so a slow reader holds nothing open.
+func (l *Log) Each(ctx context.Context, workspace string, f Filter, each func(*Entry) error) error {
 	const pageSize = 1000
-	return func(yield func(*Entry, error) bool) {
-		q, err := f.query(workspace)
-		if err == nil {
-			err = l.Drain(ctx)
-		}
-		for left := f.Limit; err == nil; {
-			if q.Limit = pageSize; f.Limit > 0 {
-				q.Limit = min(left, pageSize)
-			}
-			var page []store.AuditEntry
-			if page, err = l.store.Audit(ctx, q); err != nil {
-				break
-			}
-			for i := range page {
-				if entry, err := l.entry(&page[i]); !yield(entry, err) || err != nil {
-					return
-				}
-			}
-			if left -= len(page); len(page) < q.Limit || left == 0 {
-				return
-			}
-			q.After = &page[len(page)-1]
-		}
-		yield(nil, err)
+	q, err := f.query(workspace)
+	if err != nil {
+		return err
 	}
+	if err := l.Drain(ctx); err != nil {
+		return err
+	}
+	for left := cmp.Or(f.Limit, math.MaxInt); left > 0; left -= q.Limit {
+		q.Limit = min(left, pageSize)
+		page, err := l.store.Audit(ctx, q)
+		for i := 0; i < len(page) && err == nil; i++ {
+			var entry *Entry
+			if entry, err = l.entry(&page[i]); err == nil {
+				err = each(entry)
+			}
+		}
+		if err != nil || len(page) < q.Limit {
+			return err
+		}
+		q.After = &page[len(page)-1]
+	}
+	return nil
 }
 
 func (f Filter) query(workspace string) (store.AuditQuery, error) {

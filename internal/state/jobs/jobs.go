@@ -39,9 +39,10 @@ type Runner struct {
 }
 
 type kind struct {
-	name    string
-	workers int
-	handle  Handler
+	name     string
+	workers  int
+	handle   Handler
+	finishes bool
 }
 
 // New returns a runner with no handlers.
@@ -52,7 +53,12 @@ func New(s *store.Store, bus *events.Bus, log *slog.Logger) *Runner {
 // Handle sets the handler for a kind of job, before Run. Each kind has workers
 // of its own, so slow work of one kind delays no other.
 func (r *Runner) Handle(name string, workers int, h Handler) {
-	r.kinds = append(r.kinds, kind{name, workers, h})
+	r.kinds = append(r.kinds, kind{name, workers, h, false})
+}
+
+// HandleToEnd is Handle for work that a stopping node lets finish.
+func (r *Runner) HandleToEnd(name string, workers int, h Handler) {
+	r.kinds = append(r.kinds, kind{name, workers, h, true})
 }
 
 // Schedule adds a job, or moves the one with the same key.
@@ -60,6 +66,18 @@ func (r *Runner) Schedule(ctx context.Context, tx *store.Tx, kind, key string, p
 	if err := tx.ScheduleJob(ctx, kind, key, payload, at); err != nil {
 		return err
 	}
+	return r.wake(ctx, tx, kind, at)
+}
+
+// ScheduleBy makes sure that a job without payload runs no later than at.
+func (r *Runner) ScheduleBy(ctx context.Context, tx *store.Tx, kind, key string, at store.Time) error {
+	if err := tx.ScheduleJobBy(ctx, kind, key, at); err != nil {
+		return err
+	}
+	return r.wake(ctx, tx, kind, at)
+}
+
+func (r *Runner) wake(ctx context.Context, tx *store.Tx, kind string, at store.Time) error {
 	if at > store.Now().Add(poll) {
 		return nil
 	}
@@ -68,9 +86,9 @@ func (r *Runner) Schedule(ctx context.Context, tx *store.Tx, kind, key string, p
 
 func topic(kind string) string { return "job/" + kind }
 
-// Run starts jobs until stop is closed, then waits for those that are running.
-// They get ctx.
-func (r *Runner) Run(ctx context.Context, stop <-chan struct{}) {
+// Run starts jobs until ctx ends, then waits for those that are running. Those
+// that may finish are only cancelled when grace ends.
+func (r *Runner) Run(ctx, grace context.Context) {
 	if !r.store.Shared() {
 		if err := r.store.Write(ctx, func(tx *store.Tx) error { return tx.BreakLeases(ctx) }); err != nil {
 			r.log.Warn("Could not free interrupted jobs", "error", err)
@@ -78,12 +96,15 @@ func (r *Runner) Run(ctx context.Context, stop <-chan struct{}) {
 	}
 	var wg sync.WaitGroup
 	for _, k := range r.kinds {
-		wg.Go(func() { r.runKind(ctx, stop, k, &wg) })
+		wg.Go(func() { r.runKind(ctx, grace, k, &wg) })
 	}
 	wg.Wait()
 }
 
-func (r *Runner) runKind(ctx context.Context, stop <-chan struct{}, k kind, wg *sync.WaitGroup) {
+func (r *Runner) runKind(ctx, grace context.Context, k kind, wg *sync.WaitGroup) {
+	if !k.finishes {
+		grace = ctx
+	}
 	wake, unsubscribe := r.bus.Wakeups(topic(k.name))
 	defer unsubscribe()
 	finished := make(chan struct{}, k.workers)
@@ -95,12 +116,12 @@ func (r *Runner) runKind(ctx context.Context, stop <-chan struct{}, k kind, wg *
 		for i := range due {
 			free--
 			wg.Go(func() {
-				r.work(ctx, k, &due[i])
+				r.work(grace, k, &due[i])
 				finished <- struct{}{}
 			})
 		}
 		select {
-		case <-stop:
+		case <-ctx.Done():
 			return
 		case <-finished:
 			free++

@@ -146,5 +146,5 @@ func (t *Tx) SaveHealth(ctx context.Context, connector string, failure *fault.Fa
 
 // SaveShown notes the version of a connector's unreviewed changes that a person has seen.
 func (t *Tx) SaveShown(ctx context.Context, connector, version string) error {
-	return t.exec(ctx, "UPDATE health SET shown = ? WHERE connector_uid = ?", version, connector)
+	return t.exec(ctx, "UPDATE health SET shown = ? WHERE connector_uid = ? AND shown <> ?", version, connector, version)
 }

@@ -22,6 +22,13 @@ func (t *Tx) ScheduleJob(ctx context.Context, kind, key string, payload []byte, 
 		kind, key, newRevision(), payload, at)
 }
 
+// ScheduleJobBy adds a job without payload, or brings the one with its key forward.
+func (t *Tx) ScheduleJobBy(ctx context.Context, kind, key string, at Time) error {
+	return t.exec(ctx, `INSERT INTO jobs (kind, key, revision, run_at, attempts, lease, leased_until) VALUES (?, ?, ?, ?, 0, 0, 0)
+		ON CONFLICT (kind, key) DO UPDATE SET revision = excluded.revision, run_at = excluded.run_at WHERE excluded.run_at < jobs.run_at`,
+		kind, key, newRevision(), at)
+}
+
 // NextJob returns when the first job of a kind that nobody holds is due, or zero.
 func (q Queries) NextJob(ctx context.Context, kind string, now Time) (Time, error) {
 	at, err := get[Time](ctx, q, "SELECT run_at FROM jobs WHERE kind = ? AND leased_until < ? ORDER BY run_at LIMIT 1", kind, now)

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"runtime"
+	"runtime/pprof"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/secret"
+	"github.com/toolwicket/toolwicket/internal/face/cli"
+	"github.com/toolwicket/toolwicket/internal/node"
+)
+
+func serveCommand(app *cli.App) *cobra.Command {
+	var (
+		config                node.Config
+		database, maxBuffered string
+		withDemo              bool
+	)
+	cmd := app.Command("serve", "Run the gateway", 0, 0, func(ctx context.Context, _ []string) (err error) {
+		if config.Dir, err = app.DataDir(); err != nil {
+			return err
+		}
+		size, err := humanize.ParseBytes(maxBuffered)
+		if err != nil || size < 1<<20 || size > 1<<50 {
+			return fault.New(fault.Invalid, "%q is not a value for --max-buffered.", maxBuffered).Then("Give a size of 1MiB or more, such as 1GiB.")
+		}
+		config.MaxBuffered = int64(size)
+		config.Database = secret.New(cmp.Or(database, os.Getenv("TOOLWICKET_DATABASE")))
+		config.Key = secret.New(os.Getenv("TOOLWICKET_KEY"))
+		config.Log = slog.New(slog.NewTextHandler(os.Stderr, nil))
+		return serve(ctx, app, config, withDemo)
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&config.Listen, "listen", node.DefaultListen, "the `address` to listen at")
+	flags.StringVar(&database, "database", "", "a postgres:// `address`, in place of SQLite in the data folder (or TOOLWICKET_DATABASE)")
+	flags.StringVar(&config.PublicURL, "public-url", "", "the `URL` at which people and agents reach Toolwicket, behind a proxy")
+	flags.StringVar(&config.CAFile, "ca-file", "", "a PEM `file` of roots to trust for servers, besides the system's")
+	flags.StringVar(&maxBuffered, "max-buffered", humanize.IBytes(node.DefaultMaxBuffered), "the `size` of all large bodies in flight; a connector gets a quarter")
+	flags.DurationVar(&config.Drain, "drain", node.DefaultDrain, "how long calls may go on after a signal to stop")
+	flags.BoolVar(&withDemo, "demo", false, "add a built-in example server and an agent, and print a client's config")
+	return cmd
+}
+
+// heapFloor makes the collector wait for this much more garbage. A gateway's
+// live heap is small, so it would otherwise run hundreds of times a second.
+// Nothing touches the floor's pages, so they take no memory themselves.
+const heapFloor = 12 << 20
+
+func serve(ctx context.Context, app *cli.App, config node.Config, withDemo bool) error {
+	if os.Getenv("GOGC") == "" {
+		defer runtime.KeepAlive(make([]byte, heapFloor))
+	}
+	stopProfile, err := profile(os.Getenv("TOOLWICKET_CPU_PROFILE"))
+	if err != nil {
+		return err
+	}
+	defer stopProfile()
+	n, err := node.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	if err = welcome(ctx, app, n, config, withDemo); err == nil {
+		select {
+		case <-ctx.Done():
+		case err = <-n.Failed():
+		}
+	}
+	return errors.Join(err, n.Close(context.WithoutCancel(ctx)))
+}
+
+// profile writes a CPU profile to path, if there is one, until stop is called.
+func profile(path string) (stop func(), err error) {
+	if path == "" {
+		return func() {}, nil
+	}
+	file, err := os.Create(path) //nolint:gosec // The operator names it.
+	if err != nil {
+		return nil, err
+	}
+	return func() { pprof.StopCPUProfile(); _ = file.Close() }, pprof.StartCPUProfile(file)
+}

@@ -1,0 +1,116 @@
+// Package api serves the REST API and its OpenAPI document.
+//
+// It only translates: each route hands its actor and input to one method of a
+// service, which checks the role and holds the rule.
+package api
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"path"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/work/agent"
+	"github.com/toolwicket/toolwicket/internal/work/approval"
+	"github.com/toolwicket/toolwicket/internal/work/connector"
+	"github.com/toolwicket/toolwicket/internal/work/notice"
+	"github.com/toolwicket/toolwicket/internal/work/workspace"
+)
+
+// Prefix is where the API is served.
+const Prefix = "/api/v1"
+
+// maxBody is above the default max-request, since a call's arguments pass here too.
+const maxBody = 32 << 20
+
+// Verbatim are the options under which raw JSON passes with every token unchanged.
+var Verbatim = json.JoinOptions(json.Deterministic(true),
+	jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// Services are what the API gives access to.
+type Services struct {
+	Workspaces *workspace.Service
+	Connectors *connector.Service
+	Agents     *agent.Service
+	Approvals  *approval.Desk
+	Notices    *notice.Service
+}
+
+// An Authenticator returns who holds a token.
+type Authenticator func(ctx context.Context, token string) (change.Actor, error)
+
+type server struct {
+	Services
+
+	api huma.API
+	log *slog.Logger
+}
+
+type actorKey struct{}
+
+// New returns the handler for everything under [Prefix].
+func New(services Services, authenticate Authenticator, log *slog.Logger) http.Handler {
+	mux := http.NewServeMux()
+	s := &server{services, humago.NewWithPrefix(mux, Prefix, config()), log}
+	s.workspaceRoutes()
+	s.connectorRoutes()
+	s.agentRoutes()
+	s.approvalRoutes()
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		s.writeFailure(w, fault.New(fault.NotFound, "The API has no such route.").Then("See %s/openapi.json.", Prefix))
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if r.URL.Path != Prefix+"/openapi.json" {
+			actor, err := authenticate(r.Context(), mcp.Bearer(r.Header.Get("Authorization")))
+			if err != nil {
+				w.Header().Set("WWW-Authenticate", "Bearer")
+				s.writeFailure(w, err)
+				return
+			}
+			r = r.WithContext(context.WithValue(r.Context(), actorKey{}, actor))
+		}
+		// There is only JSON, whatever curl's -d calls it.
+		r.Header.Set("Content-Type", "application/json")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func config() huma.Config {
+	c := huma.DefaultConfig("Toolwicket", mcp.Version)
+	c.DocsPath, c.SchemasPath, c.CreateHooks = "", "", nil // The docs page would load outside scripts.
+	c.Servers = []*huma.Server{{URL: Prefix}}
+	c.Security = []map[string][]string{{"token": {}}}
+	c.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	c.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	format := huma.Format{
+		Marshal:   func(w io.Writer, v any) error { return json.MarshalWrite(w, v, Verbatim) },
+		Unmarshal: func(data []byte, v any) error { return json.Unmarshal(data, v, jsontext.AllowInvalidUTF8(true)) },
+	}
+	c.Formats = map[string]huma.Format{"application/json": format, "json": format}
+	return c
+}
+
+// schemaName tells apart types of one name in different packages.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	name, pkg := huma.DefaultSchemaNamer(t, hint), path.Base(t.PkgPath())
+	if t.PkgPath() == "" || pkg == "api" || strings.Contains(strings.ToLower(name), pkg) {
+		return name
+	}
+	return strings.ToUpper(pkg[:1]) + pkg[1:] + name
+}

@@ -1,0 +1,107 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolwicket/toolwicket/internal/state/change"
+)
+
+// InWorkspace is the part of every path that names the workspace.
+type InWorkspace struct {
+	Workspace string `path:"workspace" example:"default"`
+}
+
+func (in InWorkspace) workspace() string { return in.Workspace }
+
+// Named is the path of a connector, an agent or a channel.
+type Named struct {
+	InWorkspace
+	Name string `path:"name"`
+}
+
+// With is a body sent to a workspace.
+type With[T any] struct {
+	InWorkspace
+	Body T
+}
+
+// NamedWith is a body sent to something named.
+type NamedWith[T any] struct {
+	Named
+	Body T
+}
+
+// Done is the answer of a route that has nothing else to say.
+type Done struct {
+	OK bool `json:"ok"`
+}
+
+func done(err error) (Done, error) { return Done{err == nil}, err }
+
+type input interface{ workspace() string }
+
+// operation describes the route of a pattern such as "GET /agents", below a workspace.
+func operation(pattern, id, summary string) huma.Operation {
+	method, rest, _ := strings.Cut(pattern, " ")
+	return huma.Operation{
+		Method: method, Path: "/workspaces/{workspace}" + rest, OperationID: id, Summary: summary,
+		Tags: []string{strings.Split(rest, "/")[1]}, MaxBodyBytes: maxBody, BodyReadTimeout: -1,
+	}
+}
+
+func scopeOf(ctx context.Context, in input) change.Scope {
+	return change.Scope{Actor: ctx.Value(actorKey{}).(change.Actor), Workspace: in.workspace()}
+}
+
+// route registers an operation that answers with JSON.
+func route[I input, O any](s *server, pattern, id, summary string, handle func(context.Context, change.Scope, *I) (O, error)) {
+	huma.Register(s.api, operation(pattern, id, summary), func(ctx context.Context, in *I) (*struct{ Body O }, error) {
+		out, err := handle(ctx, scopeOf(ctx, *in), in)
+		if err != nil {
+			return nil, s.failure(err)
+		}
+		return &struct{ Body O }{out}, nil
+	})
+}
+
+// A lineWriter writes one value as a line. Nil only flushes, with an empty line.
+type lineWriter func(v any) error
+
+// stream registers an operation that answers with JSON Lines of T.
+func stream[I input, T any](s *server, pattern, id, summary string, handle func(context.Context, change.Scope, *I, lineWriter) error) {
+	const jsonLines = "application/x-ndjson"
+	op := operation(pattern, id, summary)
+	line := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+	op.Responses = map[string]*huma.Response{"200": {Description: "One value a line", Content: map[string]*huma.MediaType{jsonLines: {Schema: line}}}}
+	huma.Register(s.api, op, func(ctx context.Context, in *I) (*huma.StreamResponse, error) {
+		return &huma.StreamResponse{Body: func(hc huma.Context) {
+			_, w := humago.Unwrap(hc)
+			w.Header().Set("Content-Type", jsonLines)
+			w.Header().Set("X-Accel-Buffering", "no")
+			lines, started := jsontext.NewEncoder(w, Verbatim), false
+			err := handle(ctx, scopeOf(ctx, *in), in, func(v any) error {
+				if started = true; v != nil {
+					return json.MarshalEncode(lines, v)
+				}
+				_, err := io.WriteString(w, "\n")
+				return cmp.Or(err, http.NewResponseController(w).Flush())
+			})
+			if err != nil && started {
+				_ = s.failure(err)
+				panic(http.ErrAbortHandler) // A clean end would pass for a whole export.
+			} else if err != nil {
+				s.writeFailure(w, err)
+			}
+		}}, nil
+	})
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/face/api"
+	"github.com/toolwicket/toolwicket/internal/work/approval"
+)
+
+func (a *App) approvalCommands() *cobra.Command {
+	var (
+		state  string
+		all    bool
+		limit  int
+		denial api.Denial
+	)
+	listCmd := a.Command("list", "List the calls that wait for a yes", 0, 0, func(ctx context.Context, _ []string) error {
+		r := get("approvals").where("state", either(all, approval.Any, state), "limit", strconv.Itoa(limit))
+		return show(ctx, a, r, func(p *page, calls []approval.Approval) {
+			list(p, calls, "Nothing needs you.", "ID\tSTATE\tASKED\tAGENT\tTOOL\tCONNECTOR\tARGUMENTS", func(c approval.Approval) []any {
+				return []any{c.ID, c.State, when(c.CreatedAt), c.Agent, c.Tool, c.Connector, brief(string(c.Arguments))}
+			})
+			if len(calls) > 0 {
+				p.line("See a call's complete arguments with: toolwicket approval show ID")
+			}
+		})
+	})
+	listCmd.Flags().StringVar(&state, "state", approval.Pending, "list those in this `state`")
+	listCmd.Flags().BoolVar(&all, "all", false, "list those in any state, newest first")
+	listCmd.Flags().IntVar(&limit, "limit", 100_000, "list at most this `many`")
+	deny := a.Command("deny ID", "Say no", 1, 1, func(ctx context.Context, args []string) error {
+		return show(ctx, a, post(denial, "approvals", args[0], "deny"), renderAnswered)
+	})
+	deny.Flags().StringVar(&denial.Reason, "reason", "", "the `text` that the agent reads")
+	approve := a.Command("approve ID", "Say yes, which runs the call once", 1, 1, func(ctx context.Context, args []string) error {
+		return show(ctx, a, post(nil, "approvals", args[0], "approve"), renderAnswered)
+	})
+	needsNoYes(approve, deny)
+	return group("approval", "Answer the calls that wait for a yes", listCmd, approve, deny,
+		a.Command("show ID", "Show a call with its complete arguments", 1, 1, func(ctx context.Context, args []string) error {
+			return show(ctx, a, get("approvals", args[0]), renderApproval)
+		}),
+		a.Command("watch", "Show calls as they come; on a terminal, answer them", 0, 0, func(ctx context.Context, _ []string) error { return a.watch(ctx) }))
+}
+
+func renderApproval(p *page, c approval.Approval) {
+	p.facts("Call", c.ID, "State", c.State, "Agent", c.Agent+either(c.Unattended, " (unattended)", ""), "Tool", c.Tool, "Connector", c.Connector,
+		"Why it asks", c.Why, "Asked", when(c.CreatedAt), "Answered by", c.Approver, "Reason", c.Reason, "Outcome", c.Outcome)
+	p.line("Arguments:")
+	p.block("  │ ", indent(c.Arguments))
+}
+
+func renderAnswered(p *page, c approval.Approval) {
+	switch c.State {
+	case approval.Denied:
+		p.line("Denied %s.", c.ID)
+	case approval.Failed:
+		p.line("Approved %s, but it was not sent. %s", c.ID, c.Reason)
+	case approval.Approved, approval.Running, approval.Done:
+		p.line("Approved %s: %s %s.", c.ID, c.Tool, either(c.State == approval.Done, "has run", "runs now"))
+	default:
+		p.line("%s has ended as %s.", c.ID, c.State)
+	}
+}
+
+// watch follows the calls that wait, across restarts of the server.
+func (a *App) watch(ctx context.Context) error {
+	if !a.json {
+		a.note("Waiting for calls that need you. Press Ctrl-C to stop.")
+	}
+	shown, connected := map[string]bool{}, false
+	for {
+		err := a.eachLine(ctx, get("approvals", "watch"), func(line []byte) error {
+			connected = true
+			got := answer[approval.Approval]{raw: line}
+			if len(line) == 0 {
+				return nil
+			}
+			if err := json.Unmarshal(line, &got.value, api.Verbatim); err != nil {
+				return err
+			}
+			return a.showWatched(ctx, got, shown)
+		})
+		if err != nil && ctx.Err() == nil && (!connected || !fault.Is(err, fault.Unavailable)) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (a *App) showWatched(ctx context.Context, got answer[approval.Approval], shown map[string]bool) error {
+	c, pending := got.value, got.value.State == approval.Pending
+	if pending == shown[c.ID] {
+		return nil
+	}
+	if delete(shown, c.ID); pending {
+		shown[c.ID] = true
+	}
+	switch {
+	case a.json:
+		return a.printJSON(got.raw)
+	case !pending:
+		return got.render(a.stdout, renderAnswered)
+	}
+	if _, err := fmt.Fprintln(a.stdout); err != nil {
+		return err
+	}
+	if err := got.render(a.stdout, renderApproval); err != nil || !a.interactive() {
+		return err
+	}
+	// A whole word is asked for, so that no stray key approves a call.
+	word, err := a.ask(ctx, "Type approve or deny, or press Enter to leave it", "")
+	r := post(nil, "approvals", c.ID, word)
+	if word == "deny" {
+		var reason string
+		reason, err = a.ask(ctx, "A reason for the agent, if any", "")
+		r.body = api.Denial{Reason: reason}
+	}
+	if err != nil || word != "approve" && word != "deny" {
+		return err
+	}
+	delete(shown, c.ID)
+	if err = show(ctx, a, r, renderAnswered); fault.Is(err, fault.Conflict) {
+		a.note("%s", err)
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,146 @@
+// Package cli is Toolwicket's command line, a client of the REST API.
+//
+// With --json a command prints one JSON value on standard output, its failure
+// included. Without, whatever a server wrote is made harmless to a terminal.
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/core/tooldef"
+	"github.com/toolwicket/toolwicket/internal/state/datadir"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/state/vault"
+)
+
+// An App is one run of the command line.
+type App struct {
+	root   *cobra.Command
+	stdin  io.Reader
+	lines  *bufio.Reader
+	stdout io.Writer
+	stderr io.Writer
+
+	json      bool
+	workspace string
+	data      string
+}
+
+// New returns the command line with every command that is a client of the API.
+func New(stdin io.Reader, stdout, stderr io.Writer) *App {
+	a := &App{stdin: stdin, lines: bufio.NewReader(stdin), stdout: stdout, stderr: stderr}
+	a.root = group("toolwicket", "A gateway between AI agents and MCP servers",
+		a.connectorCommands(), a.toolCommands(), a.agentCommands(), a.approvalCommands(), a.callCommand(),
+		a.hostCommands(), a.settingCommands(), a.noticeCommands(), a.auditCommands(),
+		group("key", "Make the key that encrypts secrets",
+			a.Command("new", "Print a value for TOOLWICKET_KEY", 0, 0, func(context.Context, []string) error {
+				key := vault.NewKey().Reveal()
+				return a.Print(map[string]string{"key": key}, key+"\n")
+			})),
+		a.Command("version", "Print the version", 0, 0, func(context.Context, []string) error {
+			return a.Print(map[string]string{"version": mcp.Version}, "toolwicket "+mcp.Version+"\n")
+		}))
+	a.root.SilenceErrors, a.root.SilenceUsage = true, true
+	a.root.SetOut(stdout)
+	a.root.SetErr(stderr)
+	a.root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%s.", err) })
+	flags := a.root.PersistentFlags()
+	flags.BoolVar(&a.json, "json", false, "print JSON")
+	flags.StringVar(&a.workspace, "workspace", snapshot.DefaultWorkspace, "the workspace's `name`")
+	flags.StringVar(&a.data, "data", "", "the data `folder` (or TOOLWICKET_DATA)")
+	return a
+}
+
+// AddCommand adds a top-level command.
+func (a *App) AddCommand(cmd *cobra.Command) { a.root.AddCommand(cmd) }
+
+// DataDir returns the data folder that the person means.
+func (a *App) DataDir() (datadir.Dir, error) { return datadir.Find(a.data) }
+
+// errShown is the failure of a command that has already said why.
+var errShown = errors.New("shown")
+
+// Run runs one command and returns its exit code.
+func (a *App) Run(ctx context.Context, args []string) int {
+	a.root.SetArgs(args)
+	err := a.root.ExecuteContext(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errShown):
+		return 1
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		return 130
+	}
+	f, ok := errors.AsType[*fault.Failure](err)
+	if !ok { // It happened in this process, so the person may see it.
+		f = fault.New(fault.Internal, "%v", err)
+	}
+	if a.json = a.json || slices.Contains(args, "--json"); a.json { // A bad flag stops the parsing.
+		_ = a.Print(f, "")
+	} else {
+		a.note("%s", strings.TrimSpace(fmt.Sprintf("Error (%s): %s\n%s", f.Code, f.Message, f.Next)))
+	}
+	return 1
+}
+
+func misuse(cmd *cobra.Command, format string, args ...any) error {
+	f := fault.New(fault.Invalid, format, args...)
+	f.Message = strings.ToUpper(f.Message[:1]) + f.Message[1:]
+	return f.Then("See: %s --help", cmd.CommandPath())
+}
+
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+			return misuse(cmd, "There is no such command. Did you mean %s?", similar[0])
+		}
+		return misuse(cmd, "There is no such command.")
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// many stands for any number of arguments.
+const many = 1 << 20
+
+// Command returns a command that takes from least to most arguments.
+func (a *App) Command(use, short string, least, most int, run func(ctx context.Context, args []string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) < least || len(args) > most {
+				return misuse(cmd, "Usage: %s", cmd.UseLine())
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) },
+	}
+}
+
+// note tells the person something on standard error.
+func (a *App) note(format string, args ...any) {
+	_, _ = fmt.Fprintln(a.stderr, tooldef.Visible(fmt.Sprintf(format, args...)))
+}
+
+// arg returns an optional argument, or "".
+func arg(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
+}

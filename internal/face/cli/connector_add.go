@@ -1,0 +1,244 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/paste"
+	"github.com/toolwicket/toolwicket/internal/face/api"
+	"github.com/toolwicket/toolwicket/internal/work/agent"
+	"github.com/toolwicket/toolwicket/internal/work/connector"
+)
+
+func (a *App) checkCommand() *cobra.Command {
+	var flags draftFlags
+	cmd := a.Command("check SOURCE", "Connect to a server and show its tools, saving nothing", 1, 1, func(ctx context.Context, args []string) error {
+		servers, err := a.readSource(args[0])
+		if err == nil {
+			servers, err = flags.pick(ctx, a, servers)
+		}
+		if err != nil {
+			return err
+		}
+		if len(servers) > 1 {
+			return fault.New(fault.Invalid, "One server is checked at a time.").Then("Choose it with --server NAME.")
+		}
+		draft, err := flags.draft(ctx, a, servers[0])
+		if err != nil {
+			return err
+		}
+		return show(ctx, a, post(draft, "connectors", "check"), renderReview)
+	})
+	flags.register(cmd.Flags())
+	return cmd
+}
+
+// addFlags are the choices of a review, made beforehand.
+type addFlags struct {
+	draftFlags
+
+	agents, modes []string
+	version       string
+	yes           bool
+}
+
+func (a *App) addCommand() *cobra.Command {
+	var flags addFlags
+	cmd := a.Command("add SOURCE", "Add a server from its address or config (a URL, a file, or -)", 1, 1, func(ctx context.Context, args []string) error {
+		servers, err := a.readSource(args[0])
+		if err == nil {
+			servers, err = flags.pick(ctx, a, servers)
+		}
+		if err != nil {
+			return err
+		}
+		if len(servers) > 1 || flags.all {
+			_, err := a.addEach(ctx, &flags, servers)
+			return err
+		}
+		added, err := a.add(ctx, &flags, servers[0])
+		if err != nil {
+			return err
+		}
+		return added.print(a, renderAdded)
+	})
+	f := cmd.Flags()
+	flags.register(f)
+	f.BoolVar(&flags.all, "all", false, "add every server in the source")
+	f.StringArrayVar(&flags.agents, "agent", nil, "give its tools to the agent of this `name`")
+	f.StringArrayVar(&flags.modes, "mode", nil, "a mode in place of the proposed one, as `TOOL=run|ask|off`")
+	f.StringVar(&flags.version, "version", "", "add nothing unless the tools are of this `version`, from connector check")
+	f.BoolVarP(&flags.yes, "yes", "y", false, "accept the tools and their proposed modes without a review")
+	return cmd
+}
+
+// addEach adds several servers, and reports which it did. One that fails does not stop the others.
+func (a *App) addEach(ctx context.Context, flags *addFlags, servers []paste.Server) (added []bool, err error) {
+	var results [][]byte
+	for i, s := range servers {
+		got, failure := a.add(ctx, flags, s)
+		switch added = append(added, failure == nil); {
+		case ctx.Err() != nil:
+			return added, context.Canceled
+		case failure != nil:
+			err = errShown
+			f := fault.From(failure)
+			got.raw, _ = json.Marshal(struct { // Strings always can be.
+				Name string `json:"name"`
+				*fault.Failure
+			}{serverName(s, i), f}, api.Verbatim)
+			if !a.json {
+				a.note("%s was not added (%s): %s", serverName(s, i), f.Code, f)
+			}
+		case !a.json:
+			if err := got.render(a.stdout, renderAdded); err != nil {
+				return added, err
+			}
+		}
+		results = append(results, bytes.TrimSpace(got.raw))
+	}
+	if a.json {
+		if err := a.printJSON(slices.Concat([]byte("["), bytes.Join(results, []byte(",")), []byte("]"))); err != nil {
+			return added, err
+		}
+	}
+	return added, err
+}
+
+func (a *App) add(ctx context.Context, flags *addFlags, s paste.Server) (added answer[connector.Added], err error) {
+	n := connector.NewConnector{Version: flags.version, Agents: flags.agents}
+	if n.Draft, err = flags.draft(ctx, a, s); err != nil {
+		return added, err
+	}
+	if n.Modes, err = readModes(flags.modes); err != nil {
+		return added, err
+	}
+	if !flags.yes {
+		if err := a.review(ctx, &n); err != nil {
+			return added, err
+		}
+	}
+	return fetch[connector.Added](ctx, a, post(n, "connectors"))
+}
+
+func readModes(given []string) (map[string]catalog.Mode, error) {
+	texts, err := pairs("mode", given)
+	modes := map[string]catalog.Mode{}
+	for tool, mode := range texts {
+		modes[tool] = catalog.Mode(mode)
+	}
+	return modes, err
+}
+
+// review walks a person through the check and the tools, and leaves their choices in n.
+func (a *App) review(ctx context.Context, n *connector.NewConnector) error {
+	got, err := a.checkAsking(ctx, &n.Draft)
+	if err != nil {
+		return err
+	}
+	if !a.json {
+		if err := got.render(a.stderr, renderReview); err != nil {
+			return err
+		}
+	}
+	if n.Version == "" {
+		n.Version = got.value.Version
+	}
+	if a.interactive() {
+		if err := a.askModes(ctx, got.value.Tools, n.Modes); err != nil {
+			return err
+		}
+		if err := a.askAgents(ctx, n); err != nil {
+			return err
+		}
+	}
+	return a.confirm(ctx, false, "Add "+got.value.Name+" with these tools?")
+}
+
+// checkAsking checks a draft, asking for what the check finds missing.
+func (a *App) checkAsking(ctx context.Context, d *connector.Draft) (got answer[connector.Review], err error) {
+	for named, joined := d.Name != "", false; ; {
+		got, err = fetch[connector.Review](ctx, a, post(d, "connectors", "check"))
+		review, answer := got.value, ""
+		switch {
+		case !a.interactive():
+			return got, err
+		case fault.Is(err, fault.NeedsToken), fault.Is(err, fault.CredentialsRejected):
+			a.note("%s", fault.From(err).Message)
+			if given, askErr := a.askCredential(ctx, d); askErr != nil || !given {
+				return got, err
+			}
+			continue
+		case err != nil:
+			return got, err
+		case review.Taken:
+			d.Name, err = a.ask(ctx, "There already is a connector named "+review.ID+". Another name", "")
+			named = true
+		case !named:
+			d.Name, err = a.ask(ctx, "Name", review.Name)
+			named = true
+		case review.CouldJoin != "" && !joined:
+			answer, err = a.ask(ctx, "The server calls itself "+review.CouldJoin+", a provider in use at another origin. Is it a further account of that? (y/n)", "n")
+			if joined = true; strings.HasPrefix(strings.ToLower(answer), "y") {
+				d.Provider = review.CouldJoin
+			}
+		default:
+			return got, nil
+		}
+		if err != nil {
+			return got, err
+		}
+	}
+}
+
+func (a *App) askCredential(ctx context.Context, d *connector.Draft) (given bool, err error) {
+	header, err := a.ask(ctx, "The header that carries its key", "Authorization: Bearer")
+	if err != nil {
+		return false, err
+	}
+	value, err := a.askSecret(ctx, "The key")
+	if strings.HasSuffix(strings.ToLower(header), "bearer") {
+		d.Bearer = value
+	} else {
+		d.Headers[strings.TrimSuffix(header, ":")] = value
+	}
+	return value != "", err
+}
+
+func (a *App) askModes(ctx context.Context, tools []connector.Tool, modes map[string]catalog.Mode) error {
+	for {
+		answer, err := a.ask(ctx, "Change a mode with TOOL=run, TOOL=ask or TOOL=off, or press Enter", "")
+		if answer == "" || err != nil {
+			return err
+		}
+		name, mode, _ := strings.Cut(answer, "=")
+		if slices.ContainsFunc(tools, func(t connector.Tool) bool { return t.Name == name }) && modeWords[catalog.Mode(mode)] != "" {
+			modes[name] = catalog.Mode(mode)
+		} else {
+			a.note("That is no tool and mode from the table above.")
+		}
+	}
+}
+
+func (a *App) askAgents(ctx context.Context, n *connector.NewConnector) error {
+	agents, err := fetch[[]agent.Summary](ctx, a, get("agents"))
+	if err != nil || n.Agents != nil || len(agents.value) == 0 {
+		return err
+	}
+	names := make([]string, len(agents.value))
+	for i, agent := range agents.value {
+		names[i] = agent.Name
+	}
+	answer, err := a.ask(ctx, "Which agents get its tools? Separate them with commas, or say none", strings.Join(names, ", "))
+	if answer != "none" {
+		n.Agents = strings.Fields(strings.ReplaceAll(answer, ",", " "))
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/work/connector"
+)
+
+var modeWords = map[catalog.Mode]string{catalog.Runs: "Runs", catalog.AsksFirst: "Asks first", catalog.Off: "Off"}
+
+func renderReview(p *page, r connector.Review) {
+	p.line("%s has %s (MCP %s). Their prefix is %s.", r.Name, plural(len(r.Tools), "tool"), r.Protocol, r.Provider)
+	for _, t := range r.Tools {
+		p.line("")
+		p.line("%s → %s: %s%s", t.Name, t.AgentName, modeWords[t.Mode], either(t.ReadOnly, " (claims to be read-only)", ""))
+		p.block("  │ ", t.Description)
+		renderRemarks(p, t)
+	}
+	p.line("")
+	for _, why := range r.Skipped {
+		p.line("Left out: %s", why)
+	}
+	if r.Indexed {
+		p.line("That is above index-threshold: agents get %[1]s_load_tool and %[1]s_call_tool in their place.", r.Provider)
+	}
+	if r.CouldJoin != "" {
+		p.line("The server calls itself %[1]s, a provider in use at another origin. If it is a further account, add --provider %[1]s.", r.CouldJoin)
+	}
+	renderGains(p, r.Gains)
+	p.line("Version: %s", r.Version)
+}
+
+func renderRemarks(p *page, t connector.Tool) {
+	if t.Withheld != "" {
+		p.line("  Withheld from agents: %s", t.Withheld)
+	}
+	for _, repair := range t.Repairs {
+		p.line("  Repaired: %s", repair)
+	}
+	for _, warning := range t.Warnings {
+		p.line("  Warning: %s", warning)
+	}
+}
+
+func renderGains(p *page, g connector.Gains) {
+	if len(g.Agents) > 0 {
+		p.line("Agents whose allowlists already cover it: %s", strings.Join(g.Agents, ", "))
+	}
+	if len(g.StandingApprovals) > 0 {
+		p.line("Agents whose standing approvals already cover it: %s", strings.Join(g.StandingApprovals, ", "))
+	}
+}
+
+func renderAdded(p *page, added connector.Added) {
+	p.line("Added %s with %s.", added.ID, plural(len(added.Tools), "tool"))
+	renderToolTable(p, added.Tools)
+	renderAllRemarks(p, added.Tools)
+	renderGains(p, added.Gains)
+	p.line("Give an agent its tools with: toolwicket agent allow NAME '%s_*'", added.Provider)
+}
+
+func renderAllRemarks(p *page, tools []connector.Tool) {
+	for _, t := range tools {
+		if t.Withheld != "" || len(t.Repairs)+len(t.Warnings) > 0 {
+			p.line("%s:", t.Name)
+			renderRemarks(p, t)
+		}
+	}
+}
+
+func renderToolTable(p *page, tools []connector.Tool) {
+	list(p, tools, "No tools.", "TOOL\tAGENTS SEE\tMODE\tNOTES\tDESCRIPTION", func(t connector.Tool) []any {
+		notes := slices.DeleteFunc([]string{
+			either(t.State == catalog.Reviewed, "", string(t.State)), either(t.Withheld == "", "", "withheld"), either(t.ReadOnly, "claims read-only", ""),
+			either(t.Mark == catalog.Marked, "unattended", ""), either(t.Mark == catalog.Lapsed, "mark lapsed", ""),
+			either(len(t.Rules) > 0, plural(len(t.Rules), "rule"), ""),
+		}, func(note string) bool { return note == "" })
+		return []any{t.Connector + "/" + t.Name, t.AgentName, modeWords[t.Mode], strings.Join(notes, ", "), brief(t.Description)}
+	})
+}
+
+func renderSummary(p *page, c connector.Summary) {
+	var limits []string
+	for _, name := range slices.Sorted(maps.Keys(c.Settings)) {
+		limits = append(limits, name+"="+c.Settings[name])
+	}
+	failure := ""
+	if c.Failure != nil {
+		failure = fmt.Sprintf("%s: %s", c.Failure.Code, c.Failure)
+	}
+	p.facts("Name", c.Name+" ("+c.ID+")", "Status", strings.ReplaceAll(c.Status, "_", " "), "Failure", failure,
+		"Address", either(c.URL == "", c.Origin, c.URL), "Credential", c.Credential, "Headers", strings.Join(c.Headers, ", "),
+		"Provider", c.Provider+either(c.KeepNames, " (keeps its own names)", ""), "Protocol", fmt.Sprintf("%s over %s", c.Protocol, c.Transport),
+		"Tool access", string(c.Access), "Settings", strings.Join(limits, " "), "Checked", when(c.CheckedAt))
+}
+
+func renderDetail(p *page, d connector.Detail) {
+	renderSummary(p, d.Summary)
+	p.line("")
+	renderToolTable(p, d.Tools)
+	renderAllRemarks(p, d.Tools)
+	if d.Counts.Unreviewed()+d.Counts.Lapsed > 0 {
+		p.line("")
+		renderChanges(p, d)
+	}
+}
+
+// renderChanges shows what waits for a person, and the command that deals with it.
+func renderChanges(p *page, d connector.Detail) {
+	for _, t := range d.Tools {
+		switch t.State {
+		case catalog.Reviewed:
+			continue
+		case catalog.Removed:
+			p.line("Removed: %s", t.Name)
+		case catalog.New, catalog.Changed:
+			p.line("%s: %s (mode once accepted: %s)", either(t.State == catalog.New, "New", "Changed"), t.Name, modeWords[t.ProposedMode])
+			p.block("  │ ", t.Diff)
+		}
+		p.line("")
+	}
+	if d.Counts.Unreviewed() == 0 {
+		p.line("%s has no changes to review.", d.Name)
+	} else {
+		p.line("%s. Accept them with: toolwicket connector accept %s --version %s", d.Counts, d.ID, d.Version)
+	}
+	if d.Counts.Lapsed > 0 {
+		p.line("%s lapsed. Unattended agents get those tools again after: toolwicket connector confirm-marks %s", plural(d.Counts.Lapsed, "mark"), d.ID)
+	}
+}

@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+)
+
+const (
+	maxSecretFile    = 64 << 10
+	maxArgumentsFile = 16 << 20
+)
+
+// readText reads a file, or standard input for "-", as text. what names it in
+// errors in place of the path, which may be a secret given by mistake.
+func (a *App) readText(what, path string, limit int64) (string, error) {
+	source := a.stdin
+	if path != "-" {
+		file, err := os.Open(path) //nolint:gosec // The person names it.
+		if err != nil {
+			return "", fault.New(fault.Invalid, "%s cannot be read: %v.", what, err.(*os.PathError).Err).Then("Give the path of a file, or - for standard input.") //nolint:errorlint // Open returns no other.
+		}
+		defer file.Close()
+		source = file
+	}
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), limit+1))
+	if err != nil {
+		return "", fault.New(fault.Invalid, "%s cannot be read: %v.", what, err).Then("Give the path of a text file.")
+	}
+	if int64(len(text)) > limit {
+		return "", fault.New(fault.TooLarge, "%s is larger than %s.", what, settings.Size(limit)).Then("Check that it is the right one.")
+	}
+	return string(text), nil
+}
+
+func (a *App) readSecret(what, path string) (string, error) {
+	text, err := a.readText(what, path, maxSecretFile)
+	if text = strings.TrimSpace(text); err == nil && text == "" {
+		return "", fault.New(fault.Invalid, "%s is empty.", what).Then("Put the value in it, alone.")
+	}
+	return text, err
+}
+
+// readArguments takes a call's arguments: JSON, @FILE, or - for standard input.
+func (a *App) readArguments(given string) ([]byte, error) {
+	if path, isFile := strings.CutPrefix(given, "@"); isFile || given == "-" {
+		var err error
+		if given, err = a.readText("The file of arguments", path, maxArgumentsFile); err != nil {
+			return nil, err
+		}
+	}
+	arguments, _, err := mcp.TypedArguments([]byte(given))
+	return arguments, err
+}
+
+// interactive reports whether there is a person to ask.
+func (a *App) interactive() bool { return !a.json && isTerminal(a.stdin) && isTerminal(a.stderr) }
+
+// ask returns a person's answer, or the proposal if they give none.
+func (a *App) ask(ctx context.Context, question, proposal string) (string, error) {
+	_, _ = fmt.Fprint(a.stderr, oneLine(question+either(proposal == "", "", " ["+proposal+"]")+": "))
+	answer, err := await(ctx, func() (string, error) { return a.lines.ReadString('\n') })
+	if answer = strings.TrimSpace(answer); answer == "" {
+		answer = proposal
+	}
+	return answer, err
+}
+
+// askSecret reads an answer without showing it.
+func (a *App) askSecret(ctx context.Context, question string) (string, error) {
+	_, _ = fmt.Fprint(a.stderr, oneLine(question+" (not shown): "))
+	defer a.note("")
+	fd := int(a.stdin.(*os.File).Fd()) //nolint:gosec // A descriptor is small.
+	state, err := term.GetState(fd)
+	if err != nil {
+		return "", err
+	}
+	defer term.Restore(fd, state) //nolint:errcheck // An interrupted read would leave the echo off.
+	return await(ctx, func() (string, error) {
+		answer, err := term.ReadPassword(fd)
+		return strings.TrimSpace(string(answer)), err
+	})
+}
+
+// await lets an interrupt end a read of the terminal.
+func await(ctx context.Context, read func() (string, error)) (string, error) {
+	type result struct {
+		text string
+		err  error
+	}
+	done := make(chan result, 1)
+	go func() {
+		text, err := read()
+		done <- result{text, err}
+	}()
+	select {
+	case <-ctx.Done():
+		return "", context.Canceled
+	case r := <-done:
+		if r.err != nil {
+			return "", errDeclined
+		}
+		return r.text, nil
+	}
+}
+
+// NeedsYes is the code of a command that wanted a confirmation and had nobody to ask.
+const NeedsYes fault.Code = "needs_confirmation"
+
+var errDeclined = fault.New("declined", "Nothing was changed.")
+
+// confirm asks a person, unless --yes has answered.
+func (a *App) confirm(ctx context.Context, yes bool, question string) error {
+	if yes {
+		return nil
+	}
+	if !a.interactive() {
+		return fault.New(NeedsYes, "%s Nothing was changed, as there is no terminal to ask on.", question).Then("Run it again with --yes.")
+	}
+	answer, err := a.ask(ctx, question+" (y/n)", "n")
+	if err == nil && !strings.HasPrefix(strings.ToLower(answer), "y") {
+		return errDeclined
+	}
+	return err
+}
+
+// pairs reads flags of the form NAME=VALUE.
+func pairs(flag string, given []string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, pair := range given {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok || name == "" {
+			return nil, fault.New(fault.Invalid, "--%s takes NAME=VALUE.", flag).Then("Put an = between the two.")
+		}
+		values[name] = value
+	}
+	return values, nil
+}

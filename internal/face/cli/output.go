@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/term"
+
+	"github.com/toolwicket/toolwicket/internal/core/tooldef"
+	"github.com/toolwicket/toolwicket/internal/face/api"
+)
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // A descriptor is small.
+}
+
+// Print prints value with --json, and text without.
+func (a *App) Print(value any, text string) error {
+	if !a.json {
+		_, err := io.WriteString(a.stdout, tooldef.Visible(text))
+		return err
+	}
+	raw, err := json.Marshal(value, api.Verbatim)
+	if err != nil {
+		return err
+	}
+	return a.printJSON(raw)
+}
+
+// printJSON prints one line for a program, and an indented value for a person.
+func (a *App) printJSON(raw []byte) error {
+	text := string(bytes.TrimSpace(raw))
+	if isTerminal(a.stdout) {
+		text = tooldef.Visible(indent(raw))
+	}
+	_, err := fmt.Fprintln(a.stdout, text)
+	return err
+}
+
+func indent(raw []byte) string {
+	value := jsontext.Value(bytes.Clone(raw))
+	if value.Indent(jsontext.WithIndent("  ")) != nil {
+		return string(raw)
+	}
+	return string(value)
+}
+
+// A page collects output for a person. Whatever goes in is only ever text.
+type page struct{ buf bytes.Buffer }
+
+func (p *page) line(format string, args ...any) {
+	p.buf.WriteString(oneLine(fmt.Sprintf(format, args...)) + "\n")
+}
+
+// block adds text of several lines, each after a prefix, so that none can pass for ours.
+func (p *page) block(prefix, text string) {
+	for line := range strings.Lines(strings.ReplaceAll(text, "\r\n", "\n")) {
+		p.buf.WriteString(prefix + tooldef.Visible(strings.TrimSuffix(line, "\n")) + "\n")
+	}
+}
+
+// table adds aligned rows under a heading of tab-separated titles, which may be empty.
+func (p *page) table(heading string, rows [][]any) {
+	w := tabwriter.NewWriter(&p.buf, 0, 0, 2, ' ', 0)
+	if heading != "" {
+		_, _ = fmt.Fprintln(w, heading)
+	}
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = oneLine(fmt.Sprint(cell))
+		}
+		_, _ = fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	}
+	_ = w.Flush() // A buffer takes everything.
+}
+
+// list adds a table with a row for each item, or says what to do about having none.
+func list[T any](p *page, items []T, none, heading string, row func(T) []any) {
+	if len(items) == 0 {
+		p.line("%s", none)
+		return
+	}
+	rows := make([][]any, len(items))
+	for i, item := range items {
+		rows[i] = row(item)
+	}
+	p.table(heading, rows)
+}
+
+// facts adds labels with their values, given in turn. An empty value leaves its label out.
+func (p *page) facts(pairs ...string) {
+	var rows [][]any
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			rows = append(rows, []any{pairs[i], pairs[i+1]})
+		}
+	}
+	p.table("", rows)
+}
+
+func (p *page) writeTo(w io.Writer) error {
+	_, err := p.buf.WriteTo(w)
+	return err
+}
+
+var flatten = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")
+
+func oneLine(text string) string { return tooldef.Visible(flatten.Replace(text)) }
+
+// brief cuts text to fit a table's last column.
+func brief(text string) string {
+	const width = 70
+	runes := []rune(strings.Join(strings.Fields(text), " "))
+	if len(runes) > width {
+		return string(runes[:width-1]) + "…"
+	}
+	return string(runes)
+}
+
+func when(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.DateTime) //nolint:gosmopolitan // The reader's own time is wanted.
+}
+
+// either returns yes if b is set, else no.
+func either(b bool, yes, no string) string {
+	if b {
+		return yes
+	}
+	return no
+}
+
+func plural(n int, noun string) string {
+	return fmt.Sprintf("%d %s%s", n, noun, either(n == 1, "", "s"))
+}

@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/work/agent"
+	"github.com/toolwicket/toolwicket/internal/work/connector"
+)
+
+func (a *App) toolCommands() *cobra.Command {
+	return group("tool", "Say what each tool may do", a.toolListCommand(), a.toolSetCommand(), a.explainCommand(), a.ruleCommands(),
+		a.toolCommand("show CONNECTOR/TOOL", "Show a tool's definition", 0, func(ctx context.Context, owner, tool string, _ []string) error {
+			return show(ctx, a, get("connectors", owner, "tool").where("name", tool), func(p *page, t connector.Tool) {
+				renderToolTable(p, []connector.Tool{t})
+				renderRemarks(p, t)
+				p.block("  │ ", cmp.Or(t.Diff, indent(t.Definition)))
+			})
+		}),
+		a.toolCommand("try CONNECTOR/TOOL [JSON]", "Validate arguments and show the request, without sending it", 1, a.try))
+}
+
+// toolCommand returns a command whose first argument is CONNECTOR/TOOL.
+func (a *App) toolCommand(use, short string, more int, run func(ctx context.Context, owner, tool string, rest []string) error) *cobra.Command {
+	return a.Command(use, short, 1, 1+more, func(ctx context.Context, args []string) error {
+		owner, tool, _ := strings.Cut(args[0], "/")
+		if tool == "" {
+			return fault.New(fault.Invalid, "Name the tool as CONNECTOR/TOOL.").Then("See them with: toolwicket tool list")
+		}
+		return run(ctx, owner, tool, args[1:])
+	})
+}
+
+func (a *App) toolListCommand() *cobra.Command {
+	var owner, agentName string
+	var unattended bool
+	cmd := a.Command("list [CONNECTOR]", "List the tools", 0, 1, func(ctx context.Context, args []string) error {
+		got, err := fetch[[]connector.Tool](ctx, a, get("tools").where("connector", cmp.Or(arg(args, 0), owner), "agent", agentName, "unattended", either(unattended, "true", "")))
+		if err != nil {
+			return err
+		}
+		return got.print(a, renderToolTable)
+	})
+	cmd.Flags().StringVar(&owner, "connector", "", "only those of the connector of this `name`")
+	cmd.Flags().StringVar(&agentName, "agent", "", "only those that the agent of this `name` sees")
+	cmd.Flags().BoolVar(&unattended, "unattended", false, "with --agent: as its unattended tokens do")
+	return cmd
+}
+
+func (a *App) setTool(ctx context.Context, owner, tool string, edit connector.ToolEdit, render func(*page, connector.Tool)) error {
+	edit.Tools = []string{tool}
+	got, err := fetch[[]connector.Tool](ctx, a, patch(edit, "connectors", owner, "tools"))
+	if err != nil {
+		return err
+	}
+	p := new(page)
+	render(p, got.value[0])
+	return a.Print(got.value[0], p.buf.String())
+}
+
+func (a *App) toolSetCommand() *cobra.Command {
+	var (
+		edit               connector.ToolEdit
+		mode               string
+		unattended, picked bool
+		cmd                *cobra.Command
+	)
+	cmd = a.toolCommand("set CONNECTOR/TOOL", "Set a tool's mode or mark", 0, func(ctx context.Context, owner, tool string, _ []string) error {
+		if edit.Mode = catalog.Mode(mode); cmd.Flags().Changed("unattended") {
+			edit.Unattended = &unattended
+		}
+		if cmd.Flags().Changed("picked") {
+			edit.Picked = &picked
+		}
+		return a.setTool(ctx, owner, tool, edit, func(p *page, t connector.Tool) {
+			if renderToolTable(p, []connector.Tool{t}); unattended && edit.ApproveFor == nil {
+				p.line("An unattended call still waits for a yes, unless you add: --approve-for AGENT")
+			}
+		})
+	})
+	f := cmd.Flags()
+	f.StringVar(&mode, "mode", "", "`run|ask|off`")
+	f.BoolVar(&unattended, "unattended", false, "let unattended tokens call it; --unattended=false clears the mark")
+	f.BoolVar(&picked, "picked", false, "count it among the connector's picked tools")
+	f.StringArrayVar(&edit.ApproveFor, "approve-for", nil, "put it on the approval allowlist of the agent of this `name`")
+	return cmd
+}
+
+func renderRules(p *page, t connector.Tool) {
+	list(p, t.Rules, "It has no argument rules.", "EFFECT\tWHEN\tMESSAGE", func(r catalog.Rule) []any { return []any{r.Effect, r.When, r.Message} })
+}
+
+func (a *App) ruleCommands() *cobra.Command {
+	var message string
+	when := map[catalog.Effect]*string{catalog.Deny: new(""), catalog.Ask: new(""), catalog.Run: new("")}
+	add := a.toolCommand("add CONNECTOR/TOOL", "Add a rule: a CEL expression over args", 0, func(ctx context.Context, owner, tool string, _ []string) error {
+		var rules []catalog.Rule
+		for effect, expression := range when {
+			if *expression != "" {
+				rules = append(rules, catalog.Rule{Effect: effect, When: *expression, Message: message})
+			}
+		}
+		if len(rules) != 1 {
+			return fault.New(fault.Invalid, "A rule has one effect.").Then("Give one of --deny, --ask and --run, as in --deny 'args.amount > 100'.")
+		}
+		return a.setTool(ctx, owner, tool, connector.ToolEdit{AddRule: &rules[0]}, renderRules)
+	})
+	add.Flags().StringVar(when[catalog.Deny], "deny", "", "refuse the calls that match this `expression`")
+	add.Flags().StringVar(when[catalog.Ask], "ask", "", "have the calls that match this `expression` wait for a yes")
+	add.Flags().StringVar(when[catalog.Run], "run", "", "approve the calls that match this `expression`")
+	add.Flags().StringVar(&message, "message", "", "the `text` that a refused agent reads")
+	return group("rule", "Decide calls by their arguments", add,
+		a.toolCommand("list CONNECTOR/TOOL", "List a tool's rules", 0, func(ctx context.Context, owner, tool string, _ []string) error {
+			got, err := fetch[connector.Tool](ctx, a, get("connectors", owner, "tool").where("name", tool))
+			if err != nil {
+				return err
+			}
+			p := new(page)
+			renderRules(p, got.value)
+			return a.Print(got.value.Rules, p.buf.String())
+		}),
+		a.toolCommand("remove CONNECTOR/TOOL EXPRESSION|all", "Remove a rule", 1, func(ctx context.Context, owner, tool string, rest []string) error {
+			edit := connector.ToolEdit{RemoveRule: arg(rest, 0)}
+			if edit.RemoveRule == "all" {
+				edit = connector.ToolEdit{Rules: []catalog.Rule{}}
+			}
+			return a.setTool(ctx, owner, tool, edit, renderRules)
+		}))
+}
+
+func (a *App) try(ctx context.Context, owner, tool string, rest []string) error {
+	arguments, err := a.readArguments(arg(rest, 0))
+	if err != nil {
+		return err
+	}
+	got, err := fetch[connector.TrialResult](ctx, a, post(connector.Trial{Tool: tool, Arguments: arguments}, "connectors", owner, "try"))
+	if err != nil {
+		return err
+	}
+	if !got.value.Valid {
+		return fault.New(fault.Invalid, "The arguments do not fit the tool's schema: %s.", strings.Join(got.value.Problems, "; ")).
+			Then("See the schema with: toolwicket tool show %s/%s", owner, tool)
+	}
+	return got.print(a, func(p *page, r connector.TrialResult) {
+		p.line("%s Nothing was sent. The request would be:", either(r.Skipped == "", "The arguments are valid.", "The arguments were not checked: "+r.Skipped))
+		p.block("  ", r.Request)
+	})
+}
+
+func (a *App) explainCommand() *cobra.Command {
+	var name string
+	var q agent.Question
+	cmd := a.Command("explain [TOOL [JSON]]", "Say what would happen to an agent's call, and why", 0, 2, func(ctx context.Context, args []string) (err error) {
+		if q.Tool = arg(args, 0); len(args) == 2 {
+			if q.Arguments, err = a.readArguments(args[1]); err != nil {
+				return err
+			}
+		}
+		if name, err = a.chooseAgent(ctx, name); err != nil {
+			return err
+		}
+		return show(ctx, a, post(q, "agents", name, "explain"), func(p *page, all []agent.Explanation) {
+			list(p, all, "There are no tools yet.", "TOOL\tCONNECTOR\tVERDICT\tWHY", func(e agent.Explanation) []any {
+				return []any{e.Tool, e.Connector, e.Verdict, e.Because + either(e.Indexed, " It is behind the index.", "") +
+					either(e.Rules > 0, " Its argument rules may decide otherwise.", "")}
+			})
+		})
+	})
+	cmd.Flags().StringVar(&name, "agent", "", "the agent's `name`")
+	cmd.Flags().BoolVar(&q.Unattended, "unattended", false, "as an unattended token")
+	return cmd
+}

@@ -1,0 +1,102 @@
+package endpoint
+
+import (
+	"context"
+	"encoding/base64"
+	"strings"
+	"sync"
+)
+
+const cancelTopic = "call-cancelled"
+
+// A callKey names a call as its client does: by session and raw request id.
+type callKey struct {
+	session nonce
+	id      string
+}
+
+func (k callKey) String() string {
+	return k.session.String() + " " + base64.StdEncoding.EncodeToString([]byte(k.id))
+}
+
+// calls holds what a session-era client can cancel, in shards so that calls of
+// different sessions seldom share a lock.
+type calls struct{ shards [64]shard }
+
+type shard struct {
+	mu    sync.Mutex
+	calls map[callKey]*running
+}
+
+// A running call heads a list, as a careless client may use an id twice at once.
+type running struct {
+	shard  *shard
+	key    callKey
+	cancel context.CancelFunc
+	next   *running
+}
+
+func (c *calls) shard(key callKey) *shard { return &c.shards[int(key.session[0])%len(c.shards)] }
+
+func (c *calls) add(key callKey, cancel context.CancelFunc) *running {
+	s := c.shard(key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.calls == nil {
+		s.calls = map[callKey]*running{}
+	}
+	r := &running{s, key, cancel, s.calls[key]}
+	s.calls[key] = r
+	return r
+}
+
+func (r *running) remove() {
+	s := r.shard
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch head := s.calls[r.key]; {
+	case head == r && r.next == nil:
+		delete(s.calls, r.key)
+	case head == r:
+		s.calls[r.key] = r.next
+	default:
+		for head.next != r {
+			head = head.next
+		}
+		head.next = r.next
+	}
+}
+
+// cancel stops the calls with a key, and reports whether there were any.
+func (c *calls) cancel(key callKey) bool {
+	s := c.shard(key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for r := s.calls[key]; r != nil; r = r.next {
+		r.cancel()
+	}
+	return s.calls[key] != nil
+}
+
+// cancelAnnounced takes a cancellation that reached another node.
+func (c *calls) cancelAnnounced(payload string) {
+	session, encoded, _ := strings.Cut(payload, " ")
+	id, err := base64.StdEncoding.DecodeString(encoded)
+	if n, ok := parseNonce(session); ok && err == nil {
+		c.cancel(callKey{n, string(id)})
+	}
+}
+
+// CancelCalls stops the calls that a disconnect does not, when the node can wait no longer.
+func (h *Handler) CancelCalls() {
+	for i := range h.calls.shards {
+		s := &h.calls.shards[i]
+		s.mu.Lock()
+		for _, r := range s.calls {
+			for ; r != nil; r = r.next {
+				r.cancel()
+			}
+		}
+		s.mu.Unlock()
+	}
+}

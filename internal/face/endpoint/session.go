@@ -1,0 +1,112 @@
+package endpoint
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+)
+
+// handleInSession serves a message of a revision with sessions.
+func (q *request) handleInSession(meta mcp.Object) response {
+	m := &q.message
+	if m.Method == mcp.Initialize && m.ID != nil && q.out.w != nil {
+		return q.initialize()
+	}
+	sess, refusal := q.session()
+	switch {
+	case refusal != nil:
+		refusal.id = m.ID
+		return *refusal
+	case m.Method == mcp.Cancelled && m.ID == nil:
+		q.cancel(callKey{sess.nonce, string(m.Params.Get("requestId"))})
+		return accepted
+	case m.ID == nil || m.Method == "":
+		return accepted
+	}
+	switch m.Method {
+	case mcp.CallTool:
+		// Here a disconnect is not a cancellation: only the client's word is.
+		ctx, cancel := context.WithCancel(context.Background())
+		defer q.calls.add(callKey{sess.nonce, string(m.ID)}, cancel).remove()
+		return q.callTool(ctx, sess.revision, meta)
+	case mcp.Ping:
+		return q.result(sess.revision, false)
+	}
+	if list, ok := listKeys[m.Method]; ok {
+		return q.list(sess.revision, list)
+	}
+	return rpcError(http.StatusOK, m.ID, mcp.CodeMethodNotFound, "Method not found")
+}
+
+var serverInfo = mcp.NewMember("serverInfo", []byte(mcp.Implementation))
+
+func (q *request) initialize() response {
+	rev := mcp.Revision(q.message.Params.String("protocolVersion"))
+	if !rev.HasSessions() {
+		rev = mcp.LatestSession
+	}
+	q.out.w.Header().Set(mcp.HeaderSession, q.sessions.issue(q.caller.TokenID, rev))
+	return q.result(rev, false, append(q.introduction(), mcp.NewMember("protocolVersion", mcp.AppendString(nil, string(rev))), serverInfo)...)
+}
+
+// session returns the request's session, or the response that refuses it.
+func (q *request) session() (session, *response) {
+	id := q.header(mcp.HeaderSession)
+	if id == "" {
+		return session{}, new(rpcError(http.StatusBadRequest, nil, mcp.CodeInvalidRequest, "The Mcp-Session-Id header is missing. Send initialize first."))
+	}
+	sess, ok := q.sessions.verify(q.caller.TokenID, id)
+	if !ok {
+		return sess, new(rpcError(http.StatusNotFound, nil, mcp.CodeInvalidRequest, "Session not found. Send initialize again."))
+	}
+	return sess, nil
+}
+
+// manageSession serves GET, which opens a session's notification stream, and
+// DELETE, which ends it.
+func (q *request) manageSession() {
+	if q.header(mcp.HeaderSession) == "" {
+		q.notAllowed()
+		return
+	}
+	switch sess, refusal := q.session(); {
+	case refusal != nil:
+		q.out.send(*refusal)
+	case q.http.Method == http.MethodDelete:
+		q.end(sess.nonce)
+		ctx, cancel := q.detached()
+		defer cancel()
+		q.Bus.Tell(ctx, endTopic, sess.nonce.String())
+		q.out.w.WriteHeader(http.StatusOK)
+	case !q.out.acceptsEvents:
+		q.out.send(rpcError(http.StatusNotAcceptable, nil, mcp.CodeInvalidRequest, "A GET needs Accept: text/event-stream."))
+	default:
+		// The stream ends with its session, as a call under no id would.
+		ctx, cancel := context.WithCancel(context.Background())
+		defer q.calls.add(callKey{session: sess.nonce}, cancel).remove()
+		q.watchList(ctx.Done(), q.out.keepAlive, func() { q.out.notify(mcp.ToolsListChanged, nil) })
+	}
+}
+
+const endTopic = "session-ended"
+
+func (h *Handler) end(n nonce) {
+	h.sessions.end(n)
+	h.calls.cancel(callKey{session: n})
+}
+
+func (h *Handler) endAnnounced(payload string) {
+	if n, ok := parseNonce(payload); ok {
+		h.end(n)
+	}
+}
+
+// cancel stops a call of the request's own session, on whichever node has it.
+func (q *request) cancel(key callKey) {
+	if key.id != "" && len(key.id) <= maxID && !q.calls.cancel(key) {
+		ctx, cancel := q.detached()
+		defer cancel()
+		q.Bus.Tell(ctx, cancelTopic, key.String())
+	}
+}

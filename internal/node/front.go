@@ -1,0 +1,98 @@
+package node
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/face/api"
+	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+)
+
+// A front is the first to see a request. It turns away web pages of other
+// origins, which can reach a loopback port from a person's own browser.
+type front struct {
+	publicURL, localURL string
+	publicHost          string
+	// origins are ours. They come from the configuration, never from Host,
+	// which DNS rebinding controls.
+	origins  []string
+	loopback bool
+
+	agents http.Handler
+	rest   *http.ServeMux
+}
+
+func newFront(listening netip.AddrPort, publicURL string) (*front, error) {
+	addr, port := listening.Addr().Unmap(), listening.Port()
+	f := &front{loopback: addr.IsLoopback()}
+	if addr.IsUnspecified() {
+		addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	local := &url.URL{Scheme: "http", Host: netip.AddrPortFrom(addr, port).String()}
+	f.localURL = upstream.Origin(local)
+	f.publicURL, f.origins = f.localURL, []string{f.localURL}
+	if addr.IsLoopback() {
+		for _, host := range []string{"localhost", "127.0.0.1", "[::1]"} {
+			f.origins = append(f.origins, upstream.Origin(&url.URL{Scheme: "http", Host: host + ":" + strconv.Itoa(int(port))}))
+		}
+	}
+	if publicURL != "" {
+		u, err := upstream.ParseAddress(publicURL)
+		if err != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.User != nil {
+			return nil, fault.New(fault.Invalid, "The public URL is not a scheme and a host.").Then("Give it without a path, as in --public-url https://tools.example.com.")
+		}
+		f.publicURL, f.publicHost = upstream.Origin(u), u.Hostname()
+		f.origins = append(f.origins, f.publicURL)
+	}
+	return f, nil
+}
+
+func (f *front) route(agents, rest http.Handler, ready func() error) {
+	f.agents, f.rest = agents, http.NewServeMux()
+	f.rest.Handle(api.Prefix+"/", rest)
+	f.rest.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	})
+	f.rest.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, "Toolwicket is running.\n\nAgents: %[1]s/mcp\nAPI:    %[1]s%[2]s/openapi.json\n", f.publicURL, api.Prefix)
+	})
+}
+
+func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch origin := r.Header["Origin"]; {
+	case origin != nil && (len(origin) > 1 || !slices.Contains(f.origins, strings.ToLower(origin[0]))):
+		forbid(w, "Pages of other origins may not use Toolwicket.")
+	case f.loopback && !f.isOurHost(r.Host):
+		forbid(w, "Toolwicket listens on loopback, and does not answer to that host name.")
+	case r.URL.Path == "/mcp" || r.URL.Path == "/mcp/": // Some clients fail on a redirect between the two.
+		f.agents.ServeHTTP(w, r)
+	default:
+		f.rest.ServeHTTP(w, r)
+	}
+}
+
+func (f *front) isOurHost(hostport string) bool {
+	if hostport == f.localURL[len("http://"):] {
+		return true
+	}
+	host := (&url.URL{Host: hostport}).Hostname()
+	addr, err := netip.ParseAddr(host)
+	return err == nil && addr.IsLoopback() || strings.EqualFold(host, "localhost") || host != "" && strings.EqualFold(host, f.publicHost)
+}
+
+func forbid(w http.ResponseWriter, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusForbidden)
+	_, _ = fmt.Fprintf(w, `{"code":%q,"message":%q,"next":"Behind a proxy, start it with --public-url."}`, fault.Forbidden, message)
+}

@@ -1,0 +1,134 @@
+// Package node wires the layers into one running Toolwicket.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/secret"
+	"github.com/toolwicket/toolwicket/internal/face/api"
+	"github.com/toolwicket/toolwicket/internal/face/endpoint"
+	"github.com/toolwicket/toolwicket/internal/state/datadir"
+)
+
+// Defaults of a [Config].
+const (
+	DefaultListen      = "127.0.0.1:7878"
+	DefaultMaxBuffered = 1 << 30
+	DefaultDrain       = 25 * time.Second
+)
+
+// Config says how a node runs.
+type Config struct {
+	Dir    datadir.Dir
+	Listen string
+	// Database is a postgres:// address. Without one, the store is SQLite in Dir.
+	Database secret.Value
+	// Key encrypts secrets. Without one, it is a file in Dir.
+	Key secret.Value
+	// PublicURL is where people and agents reach the node, if not where it listens.
+	PublicURL string
+	// CAFile names further roots to trust for servers.
+	CAFile string
+	// MaxBuffered caps the memory of bodies in flight.
+	MaxBuffered int64
+	// Drain is how long calls may go on once the node is stopping.
+	Drain time.Duration
+	Log   *slog.Logger
+}
+
+// A Node is one running Toolwicket.
+type Node struct {
+	// URL is where it is reached; LocalURL is where it listens.
+	URL, LocalURL string
+	Services      api.Services
+
+	config   Config
+	server   *http.Server
+	endpoint *endpoint.Handler
+	failed   chan error
+
+	// stop ends streams, holds and the taking of jobs. endGrace then cancels
+	// the calls that are left, and endLife what they relied on.
+	stop, endGrace, endLife context.CancelFunc
+	working, living         sync.WaitGroup
+	closers                 []func(context.Context) error // run last to first
+}
+
+// Start starts a node, which serves until it is closed.
+func Start(ctx context.Context, c Config) (_ *Node, err error) {
+	c.Listen, c.MaxBuffered, c.Drain = cmp.Or(c.Listen, DefaultListen), cmp.Or(c.MaxBuffered, DefaultMaxBuffered), cmp.Or(c.Drain, DefaultDrain)
+	n := &Node{config: c, failed: make(chan error, 1)}
+	defer func() {
+		if err != nil {
+			_ = n.runClosers() // The first error is the one to act on.
+		}
+	}()
+	release, err := c.Dir.Claim(ctx)
+	if err != nil {
+		return nil, err
+	}
+	n.onClose(func(context.Context) error { return release() })
+
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.Listen)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "Toolwicket cannot listen at %s: %v.", c.Listen, cmp.Or(errors.Unwrap(err), err)).
+			Then("Choose another address with --listen HOST:PORT.")
+	}
+	n.onClose(func(context.Context) error { _ = listener.Close(); return nil }) // The server may have closed it.
+	front, err := newFront(listener.Addr().(*net.TCPAddr).AddrPort(), c.PublicURL)
+	if err != nil {
+		return nil, err
+	}
+	n.URL, n.LocalURL = front.publicURL, front.localURL
+	if err := n.wire(ctx, front, listener.Addr().String()); err != nil {
+		return nil, err
+	}
+	n.server = &http.Server{
+		Handler: front, ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelWarn),
+		// ReadTimeout covers the body too, and is lifted once that has been read.
+		ReadTimeout: time.Minute, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	go func() { n.failed <- n.server.Serve(listener) }()
+	return n, nil
+}
+
+func (n *Node) onClose(f func(context.Context) error) { n.closers = append(n.closers, f) }
+
+func (n *Node) runClosers() error {
+	var errs []error
+	for _, f := range slices.Backward(n.closers) {
+		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+		errs = append(errs, f(ctx))
+		cancel()
+	}
+	return errors.Join(errs...)
+}
+
+// Failed gets an error if the node stops serving by itself.
+func (n *Node) Failed() <-chan error { return n.failed }
+
+// Close stops the node. Calls in flight get the drain time to finish, or until ctx ends.
+func (n *Node) Close(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, n.config.Drain)
+	defer cancel()
+	n.stop()
+	defer context.AfterFunc(ctx, n.endGrace)()
+	if n.server.Shutdown(ctx) != nil {
+		n.endpoint.CancelCalls()
+		_ = n.server.Close() // Only the listener can fail, and Shutdown has closed it.
+	}
+	n.working.Wait()
+	n.endGrace()
+	n.endLife()
+	n.living.Wait()
+	return n.runClosers()
+}

@@ -1,0 +1,114 @@
+package node
+
+import (
+	"context"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"net/http"
+
+	"github.com/toolwicket/toolwicket/internal/core/buffer"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/secret"
+	"github.com/toolwicket/toolwicket/internal/demo"
+	"github.com/toolwicket/toolwicket/internal/face/api"
+	"github.com/toolwicket/toolwicket/internal/face/endpoint"
+	"github.com/toolwicket/toolwicket/internal/outbound/egress"
+	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/state/audit"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/datadir"
+	"github.com/toolwicket/toolwicket/internal/state/events"
+	"github.com/toolwicket/toolwicket/internal/state/jobs"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/work/agent"
+	"github.com/toolwicket/toolwicket/internal/work/approval"
+	"github.com/toolwicket/toolwicket/internal/work/connector"
+	"github.com/toolwicket/toolwicket/internal/work/dispatch"
+	"github.com/toolwicket/toolwicket/internal/work/notice"
+	"github.com/toolwicket/toolwicket/internal/work/workspace"
+)
+
+// wire builds the layers from the bottom up, and starts their background work.
+func (n *Node) wire(ctx context.Context, front *front, listening string) error {
+	c, log := n.config, n.config.Log
+	guard, err := egress.New(egress.Options{CAFile: c.CAFile})
+	if err != nil {
+		return err
+	}
+	st, err := n.openState(ctx)
+	if err != nil {
+		return err
+	}
+	for _, address := range append(st.store.Addresses(), listening) {
+		guard.Forbid(address)
+	}
+	snapshots, err := snapshot.NewSource(ctx, st.store, st.vault)
+	if err != nil {
+		return err
+	}
+	auditLog, err := audit.Open(c.Dir.Path(datadir.Spool), st.store, st.vault, log)
+	if err != nil {
+		return err
+	}
+	n.onClose(auditLog.Close)
+	operatorToken, err := c.Dir.Announce(front.localURL)
+	if err != nil {
+		return err
+	}
+
+	var life, grace, running context.Context
+	life, n.endLife = context.WithCancel(context.WithoutCancel(ctx))
+	grace, n.endGrace = context.WithCancel(life)
+	running, n.stop = context.WithCancel(grace)
+
+	bus := events.New(st.store, log)
+	runner := jobs.New(st.store, bus, log)
+	changes := &change.Writer{Store: st.store, Snapshots: snapshots, Audit: auditLog, Bus: bus}
+	budget := buffer.NewBudget(c.MaxBuffered)
+	servers := &upstream.Pool{Guard: guard, Snapshots: snapshots, Budget: budget, Builtin: map[string]http.RoundTripper{demo.Origin: new(demo.Server)}}
+	notices := &notice.Service{Changes: changes, Vault: st.vault, Jobs: runner, Transport: servers.Transport, PublicURL: n.URL}
+	approvals := &approval.Desk{
+		Changes: changes, Vault: st.vault, Jobs: runner, Notices: notices, Key: st.subkey("approvals"), PublicURL: n.URL, Stopping: running.Done(),
+	}
+	dispatcher := &dispatch.Dispatcher{Snapshots: snapshots, Store: st.store, Audit: auditLog, Servers: servers, Approvals: approvals, Log: log}
+	connectors := &connector.Service{Changes: changes, Vault: st.vault, Jobs: runner, Servers: servers, Approvals: approvals, Notices: notices, Log: log}
+	workspaces := &workspace.Service{Changes: changes, Jobs: runner, OnSettings: connectors.SettingsChanged}
+	agents := &agent.Service{Changes: changes, Dispatcher: dispatcher, Approvals: approvals, URL: n.URL + "/mcp"}
+	servers.OnListChanged = connectors.Nudge
+
+	n.Services = api.Services{Workspaces: workspaces, Connectors: connectors, Agents: agents, Approvals: approvals, Notices: notices}
+	n.endpoint = endpoint.New(endpoint.Config{
+		Snapshots: snapshots, Dispatcher: dispatcher, Bus: bus, Key: st.subkey("sessions"), Budget: budget.Share(), Stopping: running.Done(),
+	})
+	front.route(n.endpoint, api.New(n.Services, operatorOnly(operatorToken), log), snapshots.Ready)
+
+	notices.Start()
+	connectors.Start()
+	approvals.Start(dispatcher.SendApproved)
+	if err := workspaces.Start(ctx); err != nil {
+		return err
+	}
+	n.onClose(func(ctx context.Context) error { servers.Close(ctx); return nil })
+	n.working.Go(func() { runner.Run(running, grace) })
+	n.working.Go(func() { servers.Run(running) })
+	n.living.Go(func() { bus.Run(life) })
+	n.living.Go(func() { snapshots.Run(life, bus, log) })
+	n.living.Go(func() { auditLog.Run(life) })
+	return nil
+}
+
+func operatorOnly(credential secret.Value) api.Authenticator {
+	want := secret.Hash(credential.Reveal())
+	return func(_ context.Context, token string) (change.Actor, error) {
+		if secret.Hash(token) != want { // Comparing hashes leaks nothing by its timing.
+			return change.Actor{}, fault.New(fault.Unauthenticated, "The API takes the operator's credential, and an agent's token is none.").
+				Then("Run the command beside the server, or set TOOLWICKET_TOKEN.")
+		}
+		return change.LocalOperator, nil
+	}
+}
+
+func (s *state) subkey(purpose string) []byte {
+	key, _ := hkdf.Expand(sha256.New, s.signingKey, purpose, sha256.Size) // It fails only for lengths far above this.
+	return key
+}

@@ -1,0 +1,251 @@
+// Package agent keeps the callers: what each may use, and its tokens.
+//
+// A token is shown once, when it is made. Only its hash is stored.
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+	"github.com/toolwicket/toolwicket/internal/work/approval"
+	"github.com/toolwicket/toolwicket/internal/work/dispatch"
+)
+
+// A Service does what people do with agents.
+type Service struct {
+	Changes    *change.Writer
+	Dispatcher *dispatch.Dispatcher
+	Approvals  *approval.Desk
+	// URL is where agents reach Toolwicket.
+	URL string
+}
+
+// A Summary is an agent as lists show it.
+type Summary struct {
+	Name           string              `json:"name"`
+	Allow          []string            `json:"allow" doc:"The tools allowlist."`
+	Except         []string            `json:"except,omitempty" doc:"Tools taken out of what the allowlist covers."`
+	Approve        []string            `json:"approve" doc:"The approval allowlist."`
+	Accounts       map[string][]string `json:"accounts,omitempty" doc:"By provider, the only connectors that it may use."`
+	IndexThreshold *int                `json:"index_threshold,omitzero"`
+	RateLimit      string              `json:"rate_limit,omitempty"`
+	Tools          int                 `json:"tools" doc:"The length of its tools/list."`
+	Tokens         int                 `json:"tokens" doc:"Those that are valid."`
+	Warnings       []string            `json:"warnings,omitempty"`
+	CreatedAt      time.Time           `json:"created_at"`
+}
+
+// vsCodeLimit is the most tools that VS Code takes, from all its servers together.
+const vsCodeLimit = 128
+
+func asCaller(snap *snapshot.Snapshot, w *snapshot.Workspace, a *snapshot.Agent, unattended bool) *snapshot.Caller {
+	return &snapshot.Caller{Snapshot: snap, Workspace: w, Agent: a, Unattended: unattended}
+}
+
+func (s *Service) summarize(w *snapshot.Workspace, a *snapshot.Agent) Summary {
+	v := Summary{
+		Name: a.Name, Allow: a.Tools.V.Texts(), Except: a.Tools.V.Except, Approve: a.Approved.V.Texts(), Accounts: a.Accounts.V,
+		IndexThreshold: a.IndexThreshold, RateLimit: a.RateLimit, Tools: s.Dispatcher.View(asCaller(nil, w, a, false)).Count, CreatedAt: a.CreatedAt.Std(),
+	}
+	for _, t := range a.Tokens {
+		if t.Valid(time.Now()) {
+			v.Tokens++
+		}
+	}
+	switch {
+	case len(v.Allow) == 0:
+		v.Warnings = append(v.Warnings, fmt.Sprintf("%s has no tools yet. Give it some with: toolwicket agent allow %s '*'", a.Name, a.Name))
+	case v.Tools > vsCodeLimit:
+		v.Warnings = append(v.Warnings, fmt.Sprintf("%s sees %d tools, and VS Code refuses more than %d. Allow fewer, or lower its index threshold.", a.Name, v.Tools, vsCodeLimit))
+	}
+	if len(v.Approve) > 0 && !w.Settings.StandingApprovals {
+		v.Warnings = append(v.Warnings, "Its approval allowlist has no effect while standing-approvals is off.")
+	}
+	return v
+}
+
+// List returns a workspace's agents.
+func (s *Service) List(scope change.Scope) ([]Summary, error) {
+	w, err := s.Changes.Read(scope, change.Admin)
+	if err != nil {
+		return nil, err
+	}
+	list := make([]Summary, len(w.Agents))
+	for i, a := range w.Agents {
+		list[i] = s.summarize(w, a)
+	}
+	return list, nil
+}
+
+func (s *Service) read(scope change.Scope, name string) (*snapshot.Caller, error) {
+	snap, w, err := s.Changes.ReadSnapshot(scope, change.Admin)
+	if err != nil {
+		return nil, err
+	}
+	a, err := w.Agent(name)
+	return asCaller(snap, w, a, false), err
+}
+
+func (s *Service) edit(ctx context.Context, scope change.Scope, name string, f func(context.Context, *change.Change, *snapshot.Agent) error) (*snapshot.Workspace, error) {
+	return s.Changes.Do(ctx, scope, change.Admin, func(ctx context.Context, c *change.Change) error {
+		a, err := c.Space.Agent(name)
+		if err != nil {
+			return err
+		}
+		return f(ctx, c, a)
+	})
+}
+
+// An Edit changes an agent. What it leaves out stays as it is.
+type Edit struct {
+	Allow          []string `json:"allow,omitzero" doc:"Replaces the tools allowlist."`
+	AddAllow       []string `json:"add_allow,omitempty"`
+	RemoveAllow    []string `json:"remove_allow,omitempty" doc:"A tool that a pattern still covers becomes an exception."`
+	Approve        []string `json:"approve,omitzero" doc:"Replaces the approval allowlist."`
+	AddApprove     []string `json:"add_approve,omitempty"`
+	RemoveApprove  []string `json:"remove_approve,omitempty"`
+	Accounts       []string `json:"accounts,omitzero" doc:"Limits it to these connectors, for their providers. Empty lifts all limits."`
+	IndexThreshold *int     `json:"index_threshold,omitzero" minimum:"-1" doc:"0 is off, and -1 the workspace's."`
+	RateLimit      string   `json:"rate_limit,omitempty" doc:"Calls on one node, such as 60/m, or off."`
+}
+
+// apply changes row, and says how for the audit log.
+func (e Edit) apply(w *snapshot.Workspace, row *store.Agent) (_ string, err error) {
+	var said []string
+	step := func(given bool, what string, value any, f func() error) {
+		if given && err == nil {
+			said, err = append(said, fmt.Sprint(what, " ", value)), f()
+		}
+	}
+	tools, approved := &row.Tools.V, &row.Approved.V
+	step(e.Allow != nil, "allow only", e.Allow, func() (err error) { *tools, err = tools.Replace(w.Table, true, e.Allow...); return })
+	step(len(e.AddAllow) > 0, "allow", e.AddAllow, func() (err error) { *tools, err = tools.Add(w.Table, true, e.AddAllow...); return })
+	step(len(e.RemoveAllow) > 0, "disallow", e.RemoveAllow, func() (err error) { *tools, err = tools.Remove(w.Table, e.RemoveAllow...); return })
+	step(e.Approve != nil, "approve only", e.Approve, func() (err error) { *approved, err = approved.Replace(w.Table, false, e.Approve...); return })
+	step(len(e.AddApprove) > 0, "approve", e.AddApprove, func() (err error) { *approved, err = approved.Add(w.Table, false, e.AddApprove...); return })
+	step(len(e.RemoveApprove) > 0, "unapprove", e.RemoveApprove, func() (err error) { *approved, err = approved.Remove(w.Table, e.RemoveApprove...); return })
+	step(e.Accounts != nil, "accounts", e.Accounts, func() (err error) { row.Accounts.V, err = byProvider(w, e.Accounts); return })
+	step(e.RateLimit != "", "rate limit", e.RateLimit, func() error {
+		rate, err := settings.ParseRate(e.RateLimit)
+		row.RateLimit = rate.String()
+		return err
+	})
+	if e.IndexThreshold != nil {
+		said = append(said, fmt.Sprint("index threshold ", *e.IndexThreshold))
+		if row.IndexThreshold = e.IndexThreshold; *e.IndexThreshold < 0 {
+			row.IndexThreshold = nil
+		}
+	}
+	return strings.Join(said, "; "), err
+}
+
+func byProvider(w *snapshot.Workspace, connectors []string) (map[string][]string, error) {
+	accounts := map[string][]string{}
+	for _, name := range connectors {
+		c, err := w.Connector(name)
+		if err != nil {
+			return nil, err
+		}
+		accounts[c.Provider] = append(accounts[c.Provider], c.ID)
+	}
+	for provider := range maps.Keys(accounts) {
+		accounts[provider] = slices.Compact(slices.Sorted(slices.Values(accounts[provider])))
+	}
+	return accounts, nil
+}
+
+// Set changes an agent.
+func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Edit) (*Summary, error) {
+	w, err := s.edit(ctx, scope, name, func(ctx context.Context, c *change.Change, a *snapshot.Agent) error {
+		row := a.Agent
+		said, err := e.apply(c.Space, &row)
+		if err != nil {
+			return err
+		}
+		if said == "" {
+			return fault.New(fault.Invalid, "Nothing to change was given.").Then("See what can be: toolwicket agent set --help")
+		}
+		if err := c.Tx.SaveAgents(ctx, row); err != nil {
+			return err
+		}
+		return c.Record(ctx, change.Action{Name: "agent.set", Target: name}, "%s", said)
+	})
+	if err != nil {
+		return nil, err
+	}
+	a, _ := w.Agent(name) // It has just been saved.
+	return new(s.summarize(w, a)), nil
+}
+
+// A NewAgent is an agent to add.
+type NewAgent struct {
+	Name string `json:"name"`
+	Edit
+	NewToken
+}
+
+// Added is a new agent with its first token.
+type Added struct {
+	Name string `json:"name"`
+	Minted
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+
+// Add adds an agent with one token.
+func (s *Service) Add(ctx context.Context, scope change.Scope, n NewAgent) (*Added, error) {
+	added := &Added{Name: n.Name}
+	w, err := s.Changes.Do(ctx, scope, change.Admin, func(ctx context.Context, c *change.Change) error {
+		if !validName.MatchString(n.Name) {
+			return fault.New(fault.Invalid, "%.80q cannot name an agent.", n.Name).Then("Give up to 64 letters, digits, _, - and ., starting with a letter or digit.")
+		}
+		if _, err := c.Space.Agent(n.Name); err == nil {
+			return fault.New(fault.Conflict, "There already is an agent named %s.", n.Name).Then("For another token, run: toolwicket agent token %s", n.Name)
+		}
+		row := store.Agent{UID: rand.Text(), Workspace: c.Workspace, Name: n.Name, CreatedAt: store.Now()}
+		said, err := n.apply(c.Space, &row)
+		if err != nil {
+			return err
+		}
+		if err := c.Tx.SaveAgents(ctx, row); err != nil {
+			return err
+		}
+		if err := c.Record(ctx, change.Action{Name: "agent.add", Target: n.Name}, "%s", said); err != nil {
+			return err
+		}
+		added.Minted, err = s.mint(ctx, c, &row, n.NewToken)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	a, _ := w.Agent(n.Name) // It has just been saved.
+	added.Warnings = s.summarize(w, a).Warnings
+	return added, nil
+}
+
+// Remove removes an agent with its tokens, and fails its calls that wait for a yes.
+func (s *Service) Remove(ctx context.Context, scope change.Scope, name string) error {
+	_, err := s.edit(ctx, scope, name, func(ctx context.Context, c *change.Change, a *snapshot.Agent) error {
+		if err := c.Tx.DeleteAgent(ctx, a.UID); err != nil {
+			return err
+		}
+		if err := s.Approvals.FailWaiting(ctx, c, func(r *store.Approval) bool { return r.AgentUID == a.UID }, "Its agent was removed."); err != nil {
+			return err
+		}
+		return c.Record(ctx, change.Action{Name: "agent.remove", Target: name}, "")
+	})
+	return err
+}

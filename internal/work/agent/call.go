@@ -1,0 +1,49 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/work/dispatch"
+)
+
+// A CallRequest is a call that a person makes as an agent.
+type CallRequest struct {
+	Tool       string          `json:"tool" doc:"As agents name it."`
+	Arguments  json.RawMessage `json:"arguments,omitzero"`
+	Unattended bool            `json:"unattended,omitzero"`
+}
+
+// Call makes a call on the path that the agent's own take, and returns the
+// tool's result. If ctx ends, the call is cancelled.
+func (s *Service) Call(ctx context.Context, scope change.Scope, name string, r CallRequest) (json.RawMessage, error) {
+	caller, err := s.read(scope, name)
+	if err == nil {
+		err = s.Changes.Snapshots.Ready()
+	}
+	if err != nil {
+		return nil, err
+	}
+	caller.TokenID, caller.Unattended = snapshot.PersonPrefix+scope.Actor.Name, r.Unattended
+	call := &dispatch.Call{Caller: *caller, Received: time.Now(), Revision: mcp.LatestSession, Name: r.Tool, Connection: ctx}
+	if call.Arguments, call.Members, err = mcp.TypedArguments(r.Arguments); err != nil {
+		return nil, err
+	}
+	reply := s.Dispatcher.Call(ctx, call)
+	defer reply.Close(ctx.Err() == nil)
+	switch e := mcp.ParseError(reply.Error); {
+	case reply.Cancelled:
+		return nil, ctx.Err()
+	case reply.Error == nil:
+		return reply.Result.Append(nil), nil
+	case reply.Unknown:
+		return nil, fault.New(fault.NotFound, "%s has no tool named %.80q.", name, r.Tool).Then("See why with: toolwicket tool explain --agent %s", name)
+	default:
+		return nil, fault.New("server_error", "The server answered with error %d: %.2000q.", e.Code, e.Message).Then("Check the arguments with toolwicket tool try.")
+	}
+}

@@ -1,0 +1,134 @@
+package agent
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/core/policy"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/work/dispatch"
+)
+
+// A Detail is an agent with what each entry of its allowlists matches.
+type Detail struct {
+	Summary
+	AllowMatches   []Match `json:"allow_matches"`
+	ApproveMatches []Match `json:"approve_matches"`
+	ListBytes      int     `json:"list_bytes" doc:"The size of its tools/list: what its tools cost in context."`
+}
+
+// A Match is an allowlist entry with the tools that it covers.
+type Match struct {
+	Entry string   `json:"entry"`
+	Exact bool     `json:"exact"`
+	Tools []string `json:"tools"`
+}
+
+// Show returns an agent.
+func (s *Service) Show(scope change.Scope, name string) (*Detail, error) {
+	caller, err := s.read(scope, name)
+	if err != nil {
+		return nil, err
+	}
+	w, a := caller.Workspace, caller.Agent
+	return &Detail{s.summarize(w, a), matches(w, a.Policy.Tools), matches(w, a.Policy.Approved), len(s.Dispatcher.List(caller, false))}, nil
+}
+
+func matches(w *snapshot.Workspace, list *policy.Allowlist) []Match {
+	var all []Match
+	add := func(entry string, exact bool, tools []*catalog.Tool) {
+		var names []string
+		for _, t := range tools {
+			if list.Covers(t) {
+				names = append(names, w.Table.ListedName(t))
+			}
+		}
+		slices.Sort(names)
+		all = append(all, Match{entry, exact, slices.Compact(names)})
+	}
+	for _, p := range list.Patterns {
+		add(p.Text, false, slices.DeleteFunc(slices.Collect(w.Tools()), func(t *catalog.Tool) bool { return !p.Matches(t) }))
+	}
+	for _, name := range list.Names {
+		var tools []*catalog.Tool
+		if r := w.Table.Route(name); r != nil {
+			tools = r.Tools
+		}
+		add(name, true, tools)
+	}
+	return all
+}
+
+// A Question asks what would happen to a call, or to a call of each tool.
+type Question struct {
+	Tool       string          `json:"tool,omitempty" doc:"As agents name it, or CONNECTOR/TOOL. By default every tool."`
+	Arguments  json.RawMessage `json:"arguments,omitzero" doc:"Without them, argument rules are left out."`
+	Unattended bool            `json:"unattended,omitzero"`
+}
+
+// An Explanation is policy's decision for one account's tool.
+type Explanation struct {
+	Tool      string         `json:"tool"`
+	Connector string         `json:"connector,omitempty"`
+	Verdict   policy.Verdict `json:"verdict" enum:"hidden,refused,asks,runs"`
+	Reason    policy.Reason  `json:"reason"`
+	Because   string         `json:"because"`
+	Indexed   bool           `json:"indexed,omitzero" doc:"The agent finds it through the index."`
+	Rules     int            `json:"rules,omitzero" doc:"Argument rules that were left out, and may decide otherwise."`
+	Bytes     int            `json:"bytes,omitzero" doc:"The size of its definition."`
+}
+
+// Explain gives the decisions that real calls would get, and makes none.
+func (s *Service) Explain(scope change.Scope, name string, q Question) ([]Explanation, error) {
+	caller, err := s.read(scope, name)
+	if err != nil {
+		return nil, err
+	}
+	caller.Unattended = q.Unattended
+	w, view := caller.Workspace, s.Dispatcher.View(caller)
+	explain := func(t *catalog.Tool, d policy.Decision) Explanation {
+		e := Explanation{Tool: q.Tool, Verdict: d.Verdict, Reason: d.Reason, Because: d.Sentence()}
+		if t != nil {
+			e.Tool, e.Connector = w.Table.ListedName(t), t.Account.ID
+		}
+		if t != nil && d.Verdict != policy.Hidden {
+			shown := dispatch.Shown{Tools: policy.Usable(nil, caller.Policy(), w.Table.Route(e.Tool))}
+			e.Indexed, e.Bytes = slices.Contains(view.Indexed, t.Account.Provider) && !shown.Direct(), len(t.Reviewed.Raw)
+			if q.Arguments == nil {
+				e.Rules = len(t.Rules)
+			}
+		}
+		return e
+	}
+	route := &catalog.Route{Tools: slices.Collect(w.Tools())}
+	if q.Tool != "" {
+		route = routeOf(w, q.Tool)
+	}
+	if q.Arguments != nil && q.Tool == "" {
+		return nil, fault.New(fault.Invalid, "Arguments belong to one tool.").Then("Name the tool.")
+	}
+	if q.Arguments != nil || route == nil {
+		arguments, members, err := mcp.TypedArguments(q.Arguments)
+		r := policy.Resolve(caller.Policy(), route, arguments, members)
+		return []Explanation{explain(r.Tool, r.Decision)}, err
+	}
+	list := make([]Explanation, len(route.Tools))
+	for i, t := range route.Tools {
+		list[i] = explain(t, policy.Decide(caller.Policy(), t, nil))
+	}
+	return list, nil
+}
+
+// routeOf takes the name that agents see, or CONNECTOR/TOOL.
+func routeOf(w *snapshot.Workspace, name string) *catalog.Route {
+	connector, own, _ := strings.Cut(name, "/")
+	if c, err := w.Connector(connector); err == nil && c.Tool(own) != nil {
+		return &catalog.Route{Tools: []*catalog.Tool{c.Tool(own)}}
+	}
+	return w.Table.Route(name)
+}

@@ -1,0 +1,214 @@
+package approval
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/tooldef"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+)
+
+// maxListedArguments keeps a list small. Larger arguments are read one call at a time.
+const maxListedArguments = 16 << 10
+
+// An Approval is a call that asked, as an approver sees it.
+type Approval struct {
+	ID         string    `json:"id"`
+	State      string    `json:"state" enum:"pending,approved,running,done,denied,expired,withdrawn,failed,outcome_unknown"`
+	Agent      string    `json:"agent"`
+	TokenID    string    `json:"token_id"`
+	Unattended bool      `json:"unattended"`
+	Connector  string    `json:"connector"`
+	Tool       string    `json:"tool" doc:"The name that agents see."`
+	OwnName    string    `json:"own_name" doc:"The server's name for the tool."`
+	Why        string    `json:"why" doc:"Why the call asks."`
+	Link       string    `json:"link"`
+	CreatedAt  time.Time `json:"created_at"`
+	ExpiresAt  time.Time `json:"expires_at"`
+	DecidedAt  time.Time `json:"decided_at,omitzero"`
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+	Approver   string    `json:"approver,omitempty"`
+	Reason     string    `json:"reason,omitempty" doc:"The approver's reason, or why the call failed unsent."`
+	Outcome    string    `json:"outcome,omitempty" doc:"How a call that ran ended, as in the audit log."`
+
+	Arguments     json.RawMessage `json:"arguments,omitzero" doc:"Left out of a list when over 16 KiB, and erased when the record expires."`
+	ArgumentsText string          `json:"arguments_text,omitempty" doc:"The exact bytes that the server gets. Not in lists."`
+	Description   string          `json:"description,omitempty" doc:"The tool's reviewed description. Not in lists."`
+}
+
+func (d *Desk) view(r *store.Approval) *Approval {
+	return &Approval{
+		ID: r.ID, State: r.State, Agent: r.Agent, TokenID: r.Token, Unattended: r.Unattended, Connector: r.Connector,
+		Tool: r.Tool, OwnName: r.Own, Why: r.Reason, Link: d.link(r), CreatedAt: r.CreatedAt.Std(), ExpiresAt: r.ExpiresAt.Std(),
+		DecidedAt: r.DecidedAt.Std(), FinishedAt: r.FinishedAt.Std(), Approver: r.Approver, Reason: r.Note, Outcome: r.Outcome,
+	}
+}
+
+// Any selects records in every state.
+const Any = "all"
+
+// List returns up to limit records in a state, oldest first, or the newest of [Any] state.
+func (d *Desk) List(ctx context.Context, scope change.Scope, state string, limit int) ([]*Approval, error) {
+	_, err := d.Changes.Read(scope, change.Admin)
+	var rows []store.Approval
+	switch {
+	case err != nil:
+	case state == Any:
+		rows, err = d.Changes.Store.RecentApprovals(ctx, scope.Workspace, limit)
+	default:
+		rows, err = d.Changes.Store.ApprovalsIn(ctx, scope.Workspace, state, limit)
+	}
+	views := make([]*Approval, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		views[i] = d.view(&rows[i])
+		views[i].Arguments, err = d.part(ctx, rows[i].ID, partArguments, maxListedArguments)
+	}
+	return views, err
+}
+
+// Show returns one record with its complete arguments.
+func (d *Desk) Show(ctx context.Context, scope change.Scope, id string) (*Approval, error) {
+	if _, err := d.Changes.Read(scope, change.Admin); err != nil {
+		return nil, err
+	}
+	r, err := d.Changes.Store.Approval(ctx, store.Text(id, 64))
+	if err != nil {
+		return nil, err
+	}
+	if r == nil || r.Workspace != scope.Workspace {
+		return nil, notFound(id)
+	}
+	view := d.view(r)
+	if view.Arguments, err = d.part(ctx, id, partArguments, anySize); err != nil {
+		return nil, err
+	}
+	view.ArgumentsText = string(view.Arguments)
+	raw, err := d.part(ctx, id, partDefinition, anySize)
+	if def, err := tooldef.Parse(raw); err == nil {
+		view.Description = def.Description
+	}
+	return view, err
+}
+
+// Approve says yes to a pending call, which then runs. It returns once the call
+// has started, or has failed unsent.
+func (d *Desk) Approve(ctx context.Context, scope change.Scope, id string) (*Approval, error) {
+	wake, unsubscribe := d.Changes.Bus.Wakeups(recordTopic(id))
+	defer unsubscribe()
+	r, err := d.answer(ctx, scope, id, func(ctx context.Context, tx *store.Tx, r *store.Approval) error {
+		r.State = Approved
+		if err := d.Jobs.Schedule(ctx, tx, jobKind, r.ID, nil, store.Now()); err != nil {
+			return err
+		}
+		return d.Changes.Record(ctx, tx, scope, action("approval.approve", r), "")
+	})
+	if err != nil {
+		return nil, err
+	}
+	for patience := time.After(2 * time.Second); r.State == Approved; {
+		select {
+		case <-patience:
+			return d.view(r), nil
+		case <-wake:
+		}
+		if fresh, err := d.Changes.Store.Approval(ctx, id); err == nil && fresh != nil {
+			r = fresh
+		}
+	}
+	return d.view(r), nil
+}
+
+// Deny says no to a pending call. The agent reads the reason.
+func (d *Desk) Deny(ctx context.Context, scope change.Scope, id, reason string) (*Approval, error) {
+	const maxReason = 4000
+	if len(reason) > maxReason {
+		return nil, fault.New(fault.TooLarge, "A reason has at most %d bytes.", maxReason).Then("Shorten it.")
+	}
+	r, err := d.answer(ctx, scope, id, func(ctx context.Context, tx *store.Tx, r *store.Approval) error {
+		d.end(r, Denied)
+		r.Note = store.Text(strings.TrimSpace(reason), maxReason)
+		return d.Changes.Record(ctx, tx, scope, action("approval.deny", r), "%s", r.Note)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return d.view(r), nil
+}
+
+func (d *Desk) answer(ctx context.Context, scope change.Scope, id string, decide func(context.Context, *store.Tx, *store.Approval) error) (*store.Approval, error) {
+	if _, err := d.Changes.Read(scope, change.Admin); err != nil {
+		return nil, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	return d.step(ctx, store.Text(id, 64), func(tx *store.Tx, r *store.Approval) (bool, error) {
+		state := r.State
+		if state == Pending && store.Now() >= r.ExpiresAt {
+			state = Expired
+		}
+		switch {
+		case r.Workspace != scope.Workspace:
+			return false, notFound(id)
+		case state != Pending && r.Approver != "":
+			return false, fault.New(fault.Conflict, "%s has already answered this call, and its state is %s.", r.Approver, state)
+		case state != Pending:
+			return false, fault.New(fault.Conflict, "This call does not wait any more: its state is %s.", state).Then("%s", r.Note)
+		}
+		r.Approver, r.DecidedAt = scope.Actor.Name, store.Now()
+		return true, decide(ctx, tx, r)
+	})
+}
+
+// Watch calls send with each pending call, now and as they come, and again
+// when one of those ends, until ctx ends or send fails. It calls send with nil
+// now and then, so that a dead connection shows.
+func (d *Desk) Watch(ctx context.Context, scope change.Scope, send func(*Approval) error) error {
+	wake, unsubscribe := d.Changes.Bus.Wakeups(Topic(scope.Workspace))
+	defer unsubscribe()
+	for told := map[string]bool{}; ; {
+		if _, err := d.Changes.Read(scope, change.Admin); err != nil {
+			return err
+		}
+		pending, err := d.Changes.Store.ApprovalsIn(ctx, scope.Workspace, Pending, anySize)
+		if err != nil {
+			return err
+		}
+		waiting := make(map[string]bool, len(pending))
+		var news []string
+		for i := range pending {
+			if waiting[pending[i].ID] = true; !told[pending[i].ID] {
+				news = append(news, pending[i].ID)
+			}
+		}
+		for id := range told {
+			if !waiting[id] {
+				news = append(news, id)
+			}
+		}
+		for _, id := range news {
+			view, err := d.Show(ctx, scope, id)
+			if err == nil {
+				view.ArgumentsText = ""
+				err = send(view)
+			}
+			if err != nil && !fault.Is(err, fault.NotFound) {
+				return err
+			}
+		}
+		if err := send(nil); err != nil {
+			return err
+		}
+		told = waiting
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-d.Stopping:
+			return nil
+		case <-wake:
+		case <-time.After(3 * lookEvery):
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package connector
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+)
+
+// A NewConnector is a draft with what the person chose in its review.
+type NewConnector struct {
+	Draft
+	Version string                  `json:"version,omitempty" doc:"From the check. If the server has changed since, nothing is added."`
+	Modes   map[string]catalog.Mode `json:"modes,omitempty" doc:"run, ask or off, by the server's name for a tool. Others get the proposed mode."`
+	Agents  []string                `json:"agents,omitempty" doc:"Who gets the tools that are not off."`
+}
+
+// Added is a new connector, and who has its tools besides those chosen.
+type Added struct {
+	Detail
+	Gains Gains `json:"gains"`
+}
+
+// Add probes a server and stores it with exactly the definitions found.
+func (s *Service) Add(ctx context.Context, scope change.Scope, n NewConnector) (*Added, error) {
+	w, err := s.Changes.Read(scope, change.Admin)
+	if err == nil {
+		err = hasRoom(w, n.Name, n.Agents) // Refused before any wait for the server.
+	}
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.probeDraft(ctx, scope, n.Draft)
+	if err != nil {
+		return nil, err
+	}
+	var review *Review
+	w, err = s.Changes.Do(ctx, scope, change.Admin, func(ctx context.Context, c *change.Change) (err error) {
+		review, err = s.add(ctx, c, p, n)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	detail, err := s.detail(ctx, scope, w, review.ID)
+	if err != nil {
+		return nil, err
+	}
+	return &Added{*detail, review.Gains}, nil
+}
+
+func hasRoom(w *snapshot.Workspace, name string, agents []string) error {
+	if existing, err := w.Connector(name); err == nil {
+		return fault.New(fault.Conflict, "There already is a connector named %s.", existing.ID).
+			Then("Give this one another name with --name, or change that one with toolwicket connector set.")
+	}
+	if len(w.Connectors) >= w.Settings.MaxConnectors {
+		return settings.Exceeded(fault.TooLarge, "The workspace's connectors have reached", "max-connectors", w.Settings.MaxConnectors)
+	}
+	return checkAgents(w, agents)
+}
+
+func checkAgents(w *snapshot.Workspace, agents []string) error {
+	for _, agent := range agents {
+		if _, err := w.Agent(agent); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errChangedAgain = fault.New(fault.Conflict, "The server's tools have changed since they were shown, and nothing was saved.").Then("Review them again.")
+
+func (s *Service) add(ctx context.Context, c *change.Change, p *probed, n NewConnector) (*Review, error) {
+	review, tools := p.review(c.Space)
+	if err := hasRoom(c.Space, review.ID, n.Agents); err != nil {
+		return nil, err
+	}
+	if n.Version != "" && n.Version != review.Version {
+		return nil, errChangedAgain
+	}
+	if err := setModes(tools, n.Modes); err != nil {
+		return nil, err
+	}
+	for _, t := range tools {
+		t.Picked = t.Mode != catalog.Off
+	}
+	row := store.Connector{
+		UID: rand.Text(), Workspace: c.Workspace, ID: review.ID, Name: review.Name, Provider: review.Provider, Origin: p.origin,
+		Transport: review.Transport, Protocol: review.Protocol, Announces: p.offer.Announces, KeepNames: p.KeepNames, Access: catalog.AllTools,
+		Settings: store.JSON[settings.Overrides]{V: p.Settings}, Position: c.Snapshot.Version, CreatedAt: store.Now(),
+	}
+	if err := p.secrets.Seal(s.Vault, &row); err != nil {
+		return nil, err
+	}
+	if err := c.Tx.SaveConnector(ctx, row); err != nil {
+		return nil, err
+	}
+	if err := nameTools(ctx, c, row.UID, tools); err != nil {
+		return nil, err
+	}
+	if err := c.Tx.SaveHealth(ctx, row.UID, nil); err != nil {
+		return nil, err
+	}
+	if err := settleAgents(ctx, c, nil, give(c, n.Agents, tools)); err != nil {
+		return nil, err
+	}
+	if err := s.scheduleProbe(ctx, c.Tx, c.Snapshot.ConnectorByUID(row.UID)); err != nil {
+		return nil, err
+	}
+	return review, c.Record(ctx, change.Action{Name: "connector.add", Connector: row.ID, Target: row.Origin},
+		"%d tools, version %s, for agents %v", len(tools), review.Version, n.Agents)
+}
+
+func setModes(tools []*catalog.Tool, modes map[string]catalog.Mode) error {
+	byName := make(map[string]*catalog.Tool, len(tools))
+	for _, t := range tools {
+		byName[t.Own] = t
+	}
+	for own, mode := range modes {
+		if byName[own] == nil {
+			return fault.New(fault.NotFound, "No tool under review is named %.80q.", own).Then("Use the server's own name for it.")
+		}
+		if err := checkMode(mode); err != nil {
+			return err
+		}
+		byName[own].Mode = mode
+	}
+	return nil
+}
+
+func checkMode(mode catalog.Mode) error {
+	if mode != catalog.Runs && mode != catalog.AsksFirst && mode != catalog.Off {
+		return fault.New(fault.Invalid, "%.40q is not a mode.", mode).Then("Give run, ask or off.")
+	}
+	return nil
+}
+
+// give returns the edit that puts one connector's tools, unless Off, on the
+// allowlists of the chosen agents.
+func give(c *change.Change, chosen []string, tools []*catalog.Tool) func(*snapshot.Agent, *store.Agent) bool {
+	return func(agent *snapshot.Agent, row *store.Agent) bool {
+		if len(tools) == 0 || !slices.Contains(chosen, agent.Name) {
+			return false
+		}
+		var names []string
+		for _, t := range tools {
+			switch {
+			case t.Mode == catalog.Off, t.Reviewed == nil, t.Reviewed.Withheld != "":
+			case len(c.Space.Table.Route(t.Name).Tools) > 1 && !agent.Policy.Tools.Covers(t):
+				names = append(names, t.ApartName) // The shared name would give it the other accounts too.
+			default:
+				names = append(names, t.Name)
+			}
+		}
+		row.Tools.V = row.Tools.V.WithNames(names...)
+		if account := tools[0].Account; !agent.Policy.MayUse(account) {
+			row.Accounts.V = maps.Clone(row.Accounts.V)
+			row.Accounts.V[account.Provider] = append(slices.Clone(row.Accounts.V[account.Provider]), account.ID)
+		}
+		return true
+	}
+}

@@ -1,0 +1,222 @@
+package connector
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/core/tooldef"
+	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+)
+
+const maxName = 64
+
+// A Draft is a connector that a person is about to add.
+type Draft struct {
+	URL string `json:"url"`
+	Credential
+	Transport mcp.Transport      `json:"transport,omitempty" enum:"http,sse" doc:"Which to try first. The other is found without asking."`
+	Name      string             `json:"name,omitempty" doc:"By default the server's own."`
+	Provider  string             `json:"provider,omitempty" doc:"The prefix of its tools. Naming one that is in use makes this a further account."`
+	KeepNames bool               `json:"keep_names,omitzero" doc:"Leave tools unprefixed where the name is free."`
+	Settings  settings.Overrides `json:"settings,omitempty"`
+}
+
+// A Review is what adding a draft would give.
+type Review struct {
+	Name     string `json:"name"`
+	ID       string `json:"id"`
+	Provider string `json:"provider"`
+	// Taken says that Add will need another name.
+	Taken     bool          `json:"name_taken,omitzero"`
+	Server    string        `json:"server" doc:"The server's name for itself."`
+	Protocol  mcp.Revision  `json:"protocol"`
+	Transport mcp.Transport `json:"transport"`
+	Version   string        `json:"version" doc:"Names exactly these definitions. Pass it to add."`
+	Tools     []Tool        `json:"tools"`
+	Skipped   []string      `json:"skipped,omitempty"`
+	Indexed   bool          `json:"indexed,omitzero" doc:"There are more tools than index-threshold, so agents get the index."`
+	CouldJoin string        `json:"could_join,omitempty" doc:"A provider in use at another origin that the server names itself after. Give it as provider to join it."`
+	Gains     Gains         `json:"gains"`
+}
+
+// Gains are who would get a new connector's tools without being chosen.
+type Gains struct {
+	Agents            []string `json:"agents" doc:"Their tools allowlists already cover some."`
+	StandingApprovals []string `json:"standing_approvals" doc:"Agents whose approval allowlists already cover some."`
+}
+
+// A probed draft has been checked, and its server has answered.
+type probed struct {
+	Draft
+
+	secrets *snapshot.Secrets
+	origin  string
+	offer   *upstream.Offer
+}
+
+// Check probes a server and returns the review of its tools. Nothing is saved
+// but the audit entry, which names the origin alone.
+func (s *Service) Check(ctx context.Context, scope change.Scope, d Draft) (*Review, error) {
+	p, err := s.probeDraft(ctx, scope, d)
+	if p != nil {
+		outcome := "ok"
+		if err != nil {
+			outcome = string(fault.From(err).Code)
+		}
+		err = cmp.Or(err, s.Changes.Note(context.WithoutCancel(ctx), scope, change.Action{Name: "connector.check", Target: p.origin}, "%s", outcome))
+	}
+	if err != nil {
+		return nil, err
+	}
+	w, err := s.Changes.Read(scope, change.Admin)
+	if err != nil {
+		return nil, err
+	}
+	review, _ := p.review(w)
+	return review, nil
+}
+
+// probeDraft returns the draft, even with an error, if its server was contacted.
+func (s *Service) probeDraft(ctx context.Context, scope change.Scope, d Draft) (*probed, error) {
+	w, err := s.Changes.Read(scope, change.Admin)
+	if err != nil {
+		return nil, err
+	}
+	p := &probed{Draft: d}
+	if p.Name, p.Provider = clean(d.Name), strings.ToLower(clean(d.Provider)); p.Name != "" {
+		if err := checkName(p.Name); err != nil {
+			return nil, err
+		}
+	}
+	if !catalog.ValidProvider(p.Provider) && p.Provider != "" {
+		if p.Provider = catalog.Slug(p.Provider); !catalog.ValidProvider(p.Provider) {
+			return nil, fault.New(fault.Invalid, "%.80q cannot be a provider.", d.Provider).
+				Then("Give up to %d letters, digits, _ and -, not starting with %s.", catalog.MaxProvider, catalog.OwnProvider)
+		}
+	}
+	limits, err := connectorLimits(w, d.Settings)
+	if err != nil {
+		return nil, err
+	}
+	if p.secrets, p.origin, err = d.secrets(d.URL); err != nil {
+		return nil, err
+	}
+	p.offer, err = s.Servers.Check(ctx, w.ID, p.secrets, upstream.Dialect{Transport: d.Transport}, limits)
+	return p, err
+}
+
+func checkName(name string) error {
+	if id := catalog.Slug(name); id == "" || len(name) > maxName || len(id) > maxName || tooldef.Visible(name) != name || strings.ContainsFunc(name, unicode.IsControl) {
+		return fault.New(fault.Invalid, "%.80q cannot name a connector.", name).
+			Then("Give up to %d characters, with at least one Latin letter or digit and no invisible ones.", maxName)
+	}
+	return nil
+}
+
+func connectorLimits(w *snapshot.Workspace, overrides settings.Overrides) (*settings.Settings, error) {
+	for name := range overrides {
+		if d, err := settings.Find(name); err == nil && !d.PerConnector {
+			return nil, fault.New(fault.Invalid, "%s cannot be set for one connector.", name).Then("Set it for the workspace: toolwicket setting set %s VALUE", name)
+		}
+	}
+	return w.Settings.With(overrides)
+}
+
+// review names the draft and its tools as they would be in w.
+func (p *probed) review(w *snapshot.Workspace) (*Review, []*catalog.Tool) {
+	proposed := catalog.ProposeProvider(p.offer.Name)
+	r := &Review{
+		Name: cmp.Or(p.Name, proposed, hostName(p.origin)), Provider: p.Provider, Server: p.offer.Name,
+		Protocol: p.offer.Dialect.Revision, Transport: p.offer.Dialect.Transport, Skipped: p.offer.Skipped,
+	}
+	r.ID = catalog.Slug(r.Name)
+	_, err := w.Connector(r.ID)
+	r.Taken = err == nil
+	if r.Provider == "" {
+		r.Provider, r.CouldJoin = chooseProvider(w, p.origin, proposed, r.ID)
+	}
+	account := &catalog.Account{ID: r.ID, Provider: r.Provider, KeepNames: p.KeepNames, Access: catalog.AllTools}
+	tools := make([]*catalog.Tool, len(p.offer.Tools))
+	for i, def := range p.offer.Tools {
+		tools[i] = &catalog.Tool{Account: account, Own: def.Name, Offered: def, Mark: catalog.Unmarked}
+	}
+	catalog.AssignNames(w.Tools(), tools, nameRules(w))
+	r.Version, r.Tools = catalog.Version(tools), make([]Tool, len(tools))
+	for i, t := range tools {
+		accept(w.Table, t)
+		r.Tools[i] = toolView(w.Table, t, true)
+		if sibling := w.Table.Sibling(t); sibling != nil && sibling.Reviewed.Digest != t.Reviewed.Digest {
+			r.Tools[i].AgentName = t.ApartName
+		}
+	}
+	r.Indexed = w.Settings.IndexThreshold > 0 && len(tools) > w.Settings.IndexThreshold
+	for _, a := range w.Agents {
+		if !a.Policy.MayUse(account) {
+			continue
+		}
+		if slices.ContainsFunc(tools, a.Policy.Tools.Covers) {
+			r.Gains.Agents = append(r.Gains.Agents, a.Name)
+		}
+		if slices.ContainsFunc(tools, a.Policy.Approved.Covers) {
+			r.Gains.StandingApprovals = append(r.Gains.StandingApprovals, a.Name)
+		}
+	}
+	return r, tools
+}
+
+// accept makes a tool's offered definition the reviewed one. A further account
+// starts with the first one's mode and rules.
+func accept(table *catalog.Table, t *catalog.Tool) {
+	mode := t.ProposedMode()
+	if sibling := table.Sibling(t); t.Reviewed == nil && t.Mode == "" && sibling != nil {
+		// A tool that runs on the strength of a claim does not where that is missing.
+		if mode = sibling.Mode; mode == catalog.Runs && sibling.Reviewed.ReadOnly && !t.Offered.ReadOnly {
+			mode = catalog.AsksFirst
+		}
+		if len(t.Rules) == 0 {
+			t.Rules = sibling.Rules
+		}
+	}
+	t.Mode, t.Reviewed = mode, t.Offered
+}
+
+// chooseProvider follows the server's own name, unless that would join a
+// provider at another origin on the server's word alone.
+func chooseProvider(w *snapshot.Workspace, origin, proposed, id string) (provider, couldJoin string) {
+	elsewhere := func(provider string) bool {
+		here := func(c *snapshot.Connector) bool { return c.Provider == provider && c.Origin == origin }
+		return w.Table.Provider(provider) != nil && !slices.ContainsFunc(w.Connectors, here)
+	}
+	if proposed != "" && !elsewhere(proposed) {
+		return proposed, ""
+	}
+	stem := id[:min(len(id), catalog.MaxProvider-5)]
+	if !catalog.ValidProvider(stem) {
+		stem = "server"
+	}
+	provider = stem
+	if catalog.ValidProvider(id) {
+		provider = id
+	}
+	for n := 2; elsewhere(provider); n++ {
+		provider = stem + "_" + strconv.Itoa(n)
+	}
+	return provider, proposed
+}
+
+func hostName(origin string) string {
+	u, _ := url.Parse(origin) // It was made from a parsed address.
+	name := catalog.Slug(u.Hostname())
+	return cmp.Or(name[:min(len(name), maxName)], "server")
+}

@@ -1,0 +1,193 @@
+package connector
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+)
+
+// An Edit changes a connector. What it leaves out stays as it is.
+type Edit struct {
+	Name       string             `json:"name,omitempty" doc:"What people see. The id stays."`
+	URL        string             `json:"url,omitempty" doc:"Moving to another origin drops the credential."`
+	Credential *Credential        `json:"credential,omitzero" doc:"Replaces the whole credential; an empty one removes it."`
+	Disabled   *bool              `json:"disabled,omitzero"`
+	Access     catalog.Access     `json:"access,omitempty" enum:"all,read-only,picked"`
+	Picked     []string           `json:"picked,omitzero" doc:"Replaces the picked tools, by the server's names for them."`
+	Settings   settings.Overrides `json:"settings,omitempty" doc:"The value default drops a connector's own."`
+}
+
+// Set changes a connector. A new address or credential is probed first, and
+// the old ones stay if that fails.
+func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Edit) (*Detail, error) {
+	w, before, err := s.read(scope, change.Admin, name)
+	if err != nil {
+		return nil, err
+	}
+	var moved *probed
+	if e.URL != "" || e.Credential != nil {
+		if moved, err = s.probeReplacement(ctx, w, before, e); err != nil {
+			return nil, err
+		}
+	}
+	return s.edit(ctx, scope, name, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
+		row := connector.Connector
+		said, err := e.apply(c.Space, &row)
+		if err != nil {
+			return err
+		}
+		if moved != nil {
+			if connector.UID != before.UID || !connector.Secrets.Equal(before.Secrets) {
+				return errEditedMeanwhile
+			}
+			row.Origin, said = moved.origin, append(said, "address or credential replaced, at "+moved.origin)
+			if err := moved.secrets.Seal(s.Vault, &row); err != nil {
+				return err
+			}
+		}
+		if e.Picked != nil {
+			if err := pick(ctx, c, connector, e.Picked); err != nil {
+				return err
+			}
+			said = append(said, fmt.Sprintf("picked %q", e.Picked))
+		}
+		if len(said) == 0 {
+			return fault.New(fault.Invalid, "Nothing to change was given.").Then("See what can be: toolwicket connector set --help")
+		}
+		if err := c.Tx.SaveConnector(ctx, row); err != nil {
+			return err
+		}
+		if err := c.Record(ctx, change.Action{Name: "connector.set", Connector: row.ID}, "%s", strings.Join(said, "; ")); err != nil {
+			return err
+		}
+		if err := c.Reload(ctx); err != nil {
+			return err
+		}
+		connector = c.Snapshot.ConnectorByUID(row.UID)
+		if err := s.scheduleProbe(ctx, c.Tx, connector); err != nil || moved == nil {
+			return err
+		}
+		return s.compare(ctx, c, connector, moved.offer, true)
+	})
+}
+
+var errEditedMeanwhile = fault.New(fault.Conflict, "The connector was changed while its server was probed, and nothing was saved.").Then("Try again.")
+
+// apply makes the edits that need no probe, and says what they were.
+func (e Edit) apply(w *snapshot.Workspace, row *store.Connector) (said []string, err error) {
+	if name := clean(e.Name); name != "" {
+		if err := checkName(name); err != nil {
+			return nil, err
+		}
+		row.Name, said = name, append(said, "name "+name)
+	}
+	if e.Disabled != nil {
+		row.Disabled, said = *e.Disabled, append(said, fmt.Sprint("disabled ", *e.Disabled))
+	}
+	if e.Access != "" {
+		if !slices.Contains([]catalog.Access{catalog.AllTools, catalog.ReadOnlyTools, catalog.PickedTools}, e.Access) {
+			return nil, fault.New(fault.Invalid, "%.40q is no kind of tool access.", e.Access).Then("Give all, read-only or picked.")
+		}
+		row.Access, said = e.Access, append(said, "tool access "+string(e.Access))
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Settings)) {
+		if row.Settings.V, err = row.Settings.V.Set(name, e.Settings[name]); err != nil {
+			return nil, err
+		}
+		said = append(said, name+" "+e.Settings[name])
+	}
+	_, err = connectorLimits(w, row.Settings.V)
+	return said, err
+}
+
+func (s *Service) probeReplacement(ctx context.Context, w *snapshot.Workspace, old *snapshot.Connector, e Edit) (p *probed, err error) {
+	row := old.Connector
+	if _, err := e.apply(w, &row); err != nil {
+		return nil, err
+	}
+	limits, err := connectorLimits(w, row.Settings.V)
+	if err != nil {
+		return nil, err
+	}
+	p = new(probed)
+	if p.secrets, p.origin, err = cmp.Or(e.Credential, new(Credential)).secrets(cmp.Or(e.URL, old.Secrets.Address.Reveal())); err != nil {
+		return nil, err
+	}
+	if e.Credential == nil && p.origin == old.Origin {
+		p.secrets.Bearer, p.secrets.Headers = old.Secrets.Bearer, old.Secrets.Headers
+	}
+	var known upstream.Dialect
+	if e.URL == "" {
+		known = dialect(old)
+	}
+	p.offer, err = s.Servers.Check(ctx, w.ID, p.secrets, known, limits)
+	return p, err
+}
+
+func dialect(c *snapshot.Connector) upstream.Dialect {
+	return upstream.Dialect{Transport: c.Transport, Revision: c.Protocol}
+}
+
+func pick(ctx context.Context, c *change.Change, connector *snapshot.Connector, picked []string) error {
+	wanted := map[*catalog.Tool]bool{}
+	for _, own := range picked {
+		t, err := findTool(connector, own)
+		if err != nil {
+			return err
+		}
+		wanted[t] = true
+	}
+	var changed []*catalog.Tool
+	for _, t := range connector.Tools {
+		if t.Picked != wanted[t] {
+			edited := *t
+			edited.Picked, changed = wanted[t], append(changed, &edited)
+		}
+	}
+	return c.Tx.SaveTools(ctx, connector.UID, changed...)
+}
+
+// Remove erases a connector and its secret, takes the names that only it served
+// off allowlists, and fails its calls that wait for a yes.
+func (s *Service) Remove(ctx context.Context, scope change.Scope, name string) error {
+	_, err := s.Changes.Do(ctx, scope, change.Admin, func(ctx context.Context, c *change.Change) error {
+		connector, err := c.Space.Connector(name)
+		if err != nil {
+			return err
+		}
+		if err := c.Tx.DeleteConnector(ctx, connector.UID); err != nil {
+			return err
+		}
+		err = s.Approvals.FailWaiting(ctx, c, func(r *store.Approval) bool { return r.ConnectorUID == connector.UID }, "Its connector was removed.")
+		if err != nil {
+			return err
+		}
+		// An agent that was limited to this account stays limited, to the rest or to none.
+		err = settleAgents(ctx, c, connector.Tools, func(_ *snapshot.Agent, row *store.Agent) bool {
+			ids := row.Accounts.V[connector.Provider]
+			i := slices.Index(ids, connector.ID)
+			if i >= 0 {
+				row.Accounts.V = maps.Clone(row.Accounts.V)
+				row.Accounts.V[connector.Provider] = slices.Concat(ids[:i], ids[i+1:])
+			}
+			return i >= 0
+		})
+		if err != nil {
+			return err
+		}
+		c.Tx.AfterCommit(func() { s.nudges.Delete(connector.UID) })
+		return c.Record(ctx, change.Action{Name: "connector.remove", Connector: connector.ID, Target: connector.Origin}, "")
+	})
+	return err
+}

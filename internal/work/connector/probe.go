@@ -1,0 +1,202 @@
+package connector
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/jobs"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+	"github.com/toolwicket/toolwicket/internal/work/notice"
+)
+
+const probeJob = "probe"
+
+// probe lists a connector's tools, and records how that went as its health.
+func (s *Service) probe(ctx context.Context, c *snapshot.Connector) (*upstream.Offer, error) {
+	offer, err := s.Servers.Check(ctx, c.Workspace, c.Secrets, dialect(c), c.Limits)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	var failure *fault.Failure
+	if err != nil {
+		failure = fault.From(err)
+	}
+	saved := s.Changes.Store.Write(ctx, func(tx *store.Tx) error { return tx.SaveHealth(ctx, c.UID, failure) })
+	return offer, cmp.Or(err, saved)
+}
+
+// A TestResult says that a connector's server answers.
+type TestResult struct {
+	Message   string        `json:"message"`
+	Tools     int           `json:"tools"`
+	Protocol  mcp.Revision  `json:"protocol"`
+	Transport mcp.Transport `json:"transport"`
+}
+
+// Test connects to a connector's server and counts its tools. It changes none.
+func (s *Service) Test(ctx context.Context, scope change.Scope, name string) (*TestResult, error) {
+	_, c, err := s.read(scope, change.Admin, name)
+	if err == nil {
+		err = s.Changes.Note(ctx, scope, change.Action{Name: "connector.test", Connector: c.ID}, "")
+	}
+	if err != nil {
+		return nil, err
+	}
+	offer, err := s.probe(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return &TestResult{"Connection OK", len(offer.Tools), offer.Dialect.Revision, offer.Dialect.Transport}, nil
+}
+
+// Reprobe compares a server's tools with the reviewed ones, for a person.
+func (s *Service) Reprobe(ctx context.Context, scope change.Scope, name string) (*Detail, error) {
+	_, c, err := s.read(scope, change.Admin, name)
+	if err == nil {
+		err = s.Changes.Note(ctx, scope, change.Action{Name: "connector.reprobe", Connector: c.ID}, "")
+	}
+	if err == nil {
+		err = s.reprobe(ctx, scope, c, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.Show(ctx, scope, name)
+}
+
+func (s *Service) reprobe(ctx context.Context, scope change.Scope, probed *snapshot.Connector, byPerson bool) error {
+	offer, err := s.probe(ctx, probed)
+	if err != nil {
+		return err
+	}
+	_, err = s.Changes.Do(ctx, scope, change.Admin, func(ctx context.Context, c *change.Change) error {
+		connector := c.Snapshot.ConnectorByUID(probed.UID)
+		if connector == nil || !connector.Secrets.Equal(probed.Secrets) {
+			return errEditedMeanwhile
+		}
+		return s.compare(ctx, c, connector, offer, byPerson)
+	})
+	return err
+}
+
+// compare stores what a probe found, and tells the admins what needs them.
+func (s *Service) compare(ctx context.Context, c *change.Change, connector *snapshot.Connector, offer *upstream.Offer, byPerson bool) error {
+	action := change.Action{Name: "connector.probe", Connector: connector.ID}
+	if row := connector.Connector; offer.Dialect != dialect(connector) || offer.Announces != row.Announces {
+		row.Transport, row.Protocol, row.Announces = offer.Dialect.Transport, offer.Dialect.Revision, offer.Announces
+		if err := c.Tx.SaveConnector(ctx, row); err != nil {
+			return err
+		}
+		if err := c.Record(ctx, action, "speaks %s over %s", row.Protocol, row.Transport); err != nil {
+			return err
+		}
+	}
+	found := catalog.Compare(connector.Account, connector.Tools, offer.Tools, byPerson)
+	if found.Empty() {
+		return nil
+	}
+	if err := c.Tx.DeleteTools(ctx, connector.UID, found.Gone...); err != nil {
+		return err
+	}
+	if err := c.Tx.SaveTools(ctx, connector.UID, found.Updated...); err != nil {
+		return err
+	}
+	if err := nameTools(ctx, c, connector.UID, found.Added); err != nil {
+		return err
+	}
+	if err := settleAgents(ctx, c, found.Gone, nil); err != nil {
+		return err
+	}
+	pending := count(c.Snapshot.ConnectorByUID(connector.UID).Tools)
+	tell := func(noticeType, text string) error {
+		return s.Notices.Send(ctx, c.Tx, noticeType, notice.Data{Workspace: c.Workspace, Connector: connector.ID, Link: Path(c.Workspace, connector.ID), Text: text})
+	}
+	if found.Differs && pending.Unreviewed() > 0 {
+		if err := tell(notice.ToolsChanged, fmt.Sprintf("The tools of %s have changed and wait for a review: %s.", connector.Name, pending)); err != nil {
+			return err
+		}
+	}
+	if found.Lapsed > 0 {
+		if err := tell(notice.MarksLapsed, fmt.Sprintf("%s has changed, so %d of its marks lapsed. Unattended agents cannot call those tools until an admin confirms them.", connector.Name, found.Lapsed)); err != nil {
+			return err
+		}
+	}
+	return c.Record(ctx, action, "%s; %d marks lapsed", pending, found.Lapsed)
+}
+
+// nextProbe is somewhat early, which spreads the probes of connectors added together.
+func nextProbe(c *snapshot.Connector) store.Time {
+	return store.Now().Add(c.Limits.ProbeInterval - rand.N(c.Limits.ProbeInterval/10)) //nolint:gosec // Jitter.
+}
+
+func (s *Service) scheduleProbe(ctx context.Context, tx *store.Tx, c *snapshot.Connector) error {
+	return s.Jobs.ScheduleBy(ctx, tx, probeJob, c.UID, nextProbe(c))
+}
+
+// SettingsChanged brings probes forward when their interval has been shortened.
+func (s *Service) SettingsChanged(ctx context.Context, c *change.Change) error {
+	for _, connector := range c.Space.Connectors {
+		if err := s.scheduleProbe(ctx, c.Tx, connector); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Service) probeOnSchedule(ctx context.Context, job *store.Job) (store.Time, error) {
+	if err := s.Changes.Snapshots.Refresh(ctx); err != nil {
+		return jobs.Done, err
+	}
+	c := s.Changes.Snapshots.Current().ConnectorByUID(job.Key)
+	if c == nil {
+		return jobs.Done, nil
+	}
+	if !c.Disabled {
+		// A failure is the server's, is kept as its health, and changes nothing.
+		if err := s.reprobe(ctx, change.Scope{Actor: change.System, Workspace: c.Workspace}, c, false); err != nil && fault.From(err).Code == fault.Internal {
+			return jobs.Done, err
+		}
+	}
+	return nextProbe(c), nil
+}
+
+// A nudge spaces out the probes that one server's notices cause.
+type nudge struct {
+	limiter *rate.Limiter
+	waiting atomic.Bool
+}
+
+// Nudge has a connector probed soon, because its server says that its tools
+// have changed. It does not block, and a flood of notices causes few probes.
+func (s *Service) Nudge(uid string) {
+	held, ok := s.nudges.Load(uid)
+	if !ok {
+		held, _ = s.nudges.LoadOrStore(uid, &nudge{limiter: rate.NewLimiter(rate.Every(15*time.Second), 10)})
+	}
+	n := held.(*nudge)
+	if n.waiting.Swap(true) {
+		return
+	}
+	// The pause lets a server finish a run of changes.
+	time.AfterFunc(max(n.limiter.Reserve().Delay(), 100*time.Millisecond), func() {
+		n.waiting.Store(false)
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		err := s.Changes.Store.Write(ctx, func(tx *store.Tx) error { return s.Jobs.Schedule(ctx, tx, probeJob, uid, nil, store.Now()) })
+		if err != nil {
+			s.Log.Debug("Could not schedule a probe; the regular one will follow", "error", err)
+		}
+	})
+}

@@ -1,0 +1,125 @@
+package connector
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+)
+
+// An Acceptance brings in a server's changes.
+type Acceptance struct {
+	Version string                  `json:"version,omitempty" doc:"The version reviewed. By default the one last shown to an admin."`
+	Tools   []string                `json:"tools,omitempty" doc:"Only these, by the server's names for them. By default all."`
+	Modes   map[string]catalog.Mode `json:"modes,omitempty" doc:"In place of the proposed modes."`
+	Agents  []string                `json:"agents,omitempty" doc:"Who gets the new tools."`
+}
+
+// Accept makes the version that a person saw the reviewed one. If the server
+// has changed again meanwhile, it accepts nothing.
+func (s *Service) Accept(ctx context.Context, scope change.Scope, name string, a Acceptance) (*Detail, error) {
+	version, err := s.seenVersion(ctx, scope, name, a.Version)
+	if err != nil {
+		return nil, err
+	}
+	return s.edit(ctx, scope, name, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
+		if version != catalog.Version(connector.Tools) {
+			return errChangedAgain
+		}
+		for _, own := range a.Tools {
+			if _, err := findTool(connector, own); err != nil {
+				return err
+			}
+		}
+		var accepted, newcomers, gone []*catalog.Tool
+		for _, old := range connector.Tools {
+			switch state := old.State(); {
+			case state == catalog.Reviewed, len(a.Tools) > 0 && !slices.Contains(a.Tools, old.Own):
+			case state == catalog.Removed:
+				gone = append(gone, old)
+			default:
+				t := new(*old)
+				accept(c.Space.Table, t)
+				if accepted = append(accepted, t); state == catalog.New {
+					newcomers = append(newcomers, t)
+				}
+			}
+		}
+		if err := cmp.Or(setModes(accepted, a.Modes), checkAgents(c.Space, a.Agents)); err != nil || len(accepted)+len(gone) == 0 {
+			return err
+		}
+		if err := c.Tx.SaveTools(ctx, connector.UID, accepted...); err != nil {
+			return err
+		}
+		if err := c.Tx.DeleteTools(ctx, connector.UID, gone...); err != nil {
+			return err
+		}
+		if err := c.Tx.SaveShown(ctx, connector.UID, ""); err != nil {
+			return err
+		}
+		if err := settleAgents(ctx, c, gone, give(c, a.Agents, newcomers)); err != nil {
+			return err
+		}
+		return c.Record(ctx, change.Action{Name: "connector.accept", Connector: connector.ID},
+			"version %s: %q accepted, %q gone", version, ownNames(accepted), ownNames(gone))
+	})
+}
+
+func ownNames(tools []*catalog.Tool) []string {
+	names := make([]string, len(tools))
+	for i, t := range tools {
+		names[i] = t.Own
+	}
+	return names
+}
+
+// seenVersion returns the version that a person means: the one they name, else
+// the one last shown, else the one stored. It then looks at the server again.
+func (s *Service) seenVersion(ctx context.Context, scope change.Scope, name, named string) (string, error) {
+	_, c, err := s.read(scope, change.Admin, name)
+	if err != nil {
+		return "", err
+	}
+	health, err := s.health(ctx, scope.Workspace)
+	if err != nil {
+		return "", err
+	}
+	if !c.Disabled {
+		// A server that is down has not changed again, as far as anyone can know.
+		if err := s.reprobe(ctx, change.Scope{Actor: change.System, Workspace: c.Workspace}, c, false); err != nil && fault.From(err).Code == fault.Internal {
+			return "", err
+		}
+	}
+	return cmp.Or(named, health[c.UID].Shown, catalog.Version(c.Tools)), nil
+}
+
+// ConfirmMarks applies a connector's lapsed marks to the list of the given version.
+func (s *Service) ConfirmMarks(ctx context.Context, scope change.Scope, name, version string) (*Detail, error) {
+	version, err := s.seenVersion(ctx, scope, name, version)
+	if err != nil {
+		return nil, err
+	}
+	return s.edit(ctx, scope, name, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
+		if version != catalog.Version(connector.Tools) {
+			return errChangedAgain
+		}
+		var confirmed []*catalog.Tool
+		for _, t := range connector.Tools {
+			if t.Mark == catalog.Lapsed && t.State() != catalog.Removed {
+				marked := *t
+				marked.Mark, confirmed = catalog.Marked, append(confirmed, &marked)
+			}
+		}
+		if len(confirmed) == 0 {
+			return nil
+		}
+		if err := c.Tx.SaveTools(ctx, connector.UID, confirmed...); err != nil {
+			return err
+		}
+		return c.Record(ctx, change.Action{Name: "connector.confirm-marks", Connector: connector.ID}, "version %s: %q", version, ownNames(confirmed))
+	})
+}

@@ -1,0 +1,274 @@
+package connector
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/expr"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/core/policy"
+	"github.com/toolwicket/toolwicket/internal/core/tooldef"
+	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+)
+
+const (
+	maxRules       = 50
+	maxRuleMessage = 1000
+)
+
+// findTool takes the server's name for a tool, or else the one agents see.
+func findTool(c *snapshot.Connector, name string) (*catalog.Tool, error) {
+	if t := c.Tool(name); t != nil {
+		return t, nil
+	}
+	if i := slices.IndexFunc(c.Tools, func(t *catalog.Tool) bool { return name != "" && (t.Name == name || t.ApartName == name) }); i >= 0 {
+		return c.Tools[i], nil
+	}
+	return nil, fault.New(fault.NotFound, "%s has no tool named %.80q.", c.ID, name).Then("See its tools with: toolwicket tool list %s", c.ID)
+}
+
+// A ToolFilter selects tools. Empty fields select all.
+type ToolFilter struct {
+	Connector  string `query:"connector"`
+	Agent      string `query:"agent" doc:"Only those that this agent may see."`
+	Unattended bool   `query:"unattended" doc:"With agent: as its unattended tokens do."`
+}
+
+// Tools lists tools, without their definitions.
+func (s *Service) Tools(scope change.Scope, f ToolFilter) ([]Tool, error) {
+	w, err := s.Changes.Read(scope, change.Member)
+	if err != nil {
+		return nil, err
+	}
+	tools, caller := w.Tools(), snapshot.Caller{Workspace: w, Unattended: f.Unattended}
+	if f.Connector != "" {
+		c, err := w.Connector(f.Connector)
+		if err != nil {
+			return nil, err
+		}
+		tools = slices.Values(c.Tools)
+	}
+	if f.Agent != "" {
+		if caller.Agent, err = w.Agent(f.Agent); err != nil {
+			return nil, err
+		}
+	}
+	var list []Tool
+	for t := range tools {
+		if caller.Agent == nil || policy.Decide(caller.Policy(), t, nil).Verdict != policy.Hidden {
+			list = append(list, toolView(w.Table, t, false))
+		}
+	}
+	return list, nil
+}
+
+// Tool returns one tool with its definition.
+func (s *Service) Tool(scope change.Scope, connector, name string) (*Tool, error) {
+	w, c, err := s.read(scope, change.Member, connector)
+	if err != nil {
+		return nil, err
+	}
+	t, err := findTool(c, name)
+	if err != nil {
+		return nil, err
+	}
+	return new(toolView(w.Table, t, true)), nil
+}
+
+// A ToolEdit changes some of a connector's tools alike. What it leaves out stays as it is.
+type ToolEdit struct {
+	Tools      []string       `json:"tools" minItems:"1" doc:"By the server's names for them."`
+	Mode       catalog.Mode   `json:"mode,omitempty" enum:"run,ask,off"`
+	Unattended *bool          `json:"unattended,omitzero" doc:"Sets or clears the mark that lets unattended tokens call."`
+	Picked     *bool          `json:"picked,omitzero"`
+	Rules      []catalog.Rule `json:"rules,omitzero" doc:"Replaces the argument rules."`
+	AddRule    *catalog.Rule  `json:"add_rule,omitzero"`
+	RemoveRule string         `json:"remove_rule,omitempty" doc:"The expression of the rules to remove."`
+	ApproveFor []string       `json:"approve_for,omitempty" doc:"Agents on whose approval allowlists to put the tools."`
+}
+
+// SetTools changes tools and returns them.
+func (s *Service) SetTools(ctx context.Context, scope change.Scope, connector string, e ToolEdit) ([]Tool, error) {
+	said, err := e.check()
+	if err != nil {
+		return nil, err
+	}
+	var edited []*catalog.Tool
+	w, err := s.Changes.Do(ctx, scope, change.Admin, func(ctx context.Context, c *change.Change) error {
+		owner, err := c.Space.Connector(connector)
+		if err != nil {
+			return err
+		}
+		for _, name := range e.Tools {
+			old, err := findTool(owner, name)
+			if err != nil {
+				return err
+			}
+			t := new(*old)
+			if err := e.apply(t); err != nil {
+				return err
+			}
+			edited = append(edited, t)
+		}
+		if err := c.Tx.SaveTools(ctx, owner.UID, edited...); err != nil {
+			return err
+		}
+		if err := approveFor(ctx, c, e.ApproveFor, edited); err != nil {
+			return err
+		}
+		return c.Record(ctx, change.Action{Name: "tool.set", Connector: owner.ID, Target: strings.Join(ownNames(edited), " ")}, "%s", said)
+	})
+	if err != nil {
+		return nil, err
+	}
+	views := make([]Tool, len(edited))
+	for i, t := range edited {
+		views[i] = toolView(w.Table, t, false)
+	}
+	return views, nil
+}
+
+// check validates the edit, and puts it into words for the audit log.
+func (e ToolEdit) check() (string, error) {
+	var said []string
+	say := func(given bool, format string, args ...any) {
+		if given {
+			said = append(said, fmt.Sprintf(format, args...))
+		}
+	}
+	if e.Mode != "" {
+		if err := checkMode(e.Mode); err != nil {
+			return "", err
+		}
+	}
+	say(e.Mode != "", "mode %s", e.Mode)
+	say(e.Unattended != nil, "unattended %t", e.Unattended != nil && *e.Unattended)
+	say(e.Picked != nil, "picked %t", e.Picked != nil && *e.Picked)
+	say(e.Rules != nil, "rules replaced")
+	say(e.RemoveRule != "", "rule removed: %s", e.RemoveRule)
+	say(len(e.ApproveFor) > 0, "approved for %v", e.ApproveFor)
+	rules := e.Rules
+	if e.AddRule != nil {
+		rules = append(slices.Clone(rules), *e.AddRule)
+	}
+	for _, rule := range rules {
+		if !slices.Contains([]catalog.Effect{catalog.Deny, catalog.Ask, catalog.Run}, rule.Effect) || len(rule.Message) > maxRuleMessage {
+			return "", fault.New(fault.Invalid, "A rule's effect is deny, ask or run, and its message has at most %d bytes.", maxRuleMessage)
+		}
+		if _, err := expr.CompileRule(rule.When); err != nil {
+			return "", err
+		}
+		say(true, "%s when %s", rule.Effect, rule.When)
+	}
+	if said == nil {
+		return "", fault.New(fault.Invalid, "Nothing to change was given.").Then("See what can be: toolwicket tool set --help")
+	}
+	return strings.Join(said, "; "), nil
+}
+
+func (e ToolEdit) apply(t *catalog.Tool) error {
+	if e.Mode != "" {
+		t.Mode = e.Mode
+	}
+	if e.Picked != nil {
+		t.Picked = *e.Picked
+	}
+	switch {
+	case e.Unattended == nil:
+	case !*e.Unattended:
+		t.Mark = catalog.Unmarked
+	case t.State() != catalog.Reviewed:
+		return fault.New(fault.Conflict, "%.80q is %s on its server, and a mark belongs to a reviewed definition.", t.Own, t.State()).
+			Then("Review it first: toolwicket connector accept %s", t.Account.ID)
+	default:
+		t.Mark = catalog.Marked
+	}
+	if e.Rules != nil {
+		t.Rules = e.Rules
+	}
+	t.Rules = slices.Clone(t.Rules)
+	if e.RemoveRule != "" {
+		before := len(t.Rules)
+		if t.Rules = slices.DeleteFunc(t.Rules, func(r catalog.Rule) bool { return r.When == e.RemoveRule }); len(t.Rules) == before {
+			return fault.New(fault.NotFound, "%.80q has no such rule.", t.Own).Then("See its rules with: toolwicket tool rule list CONNECTOR/TOOL")
+		}
+	}
+	if add := e.AddRule; add != nil {
+		t.Rules = append(slices.DeleteFunc(t.Rules, func(r catalog.Rule) bool { return r.When == add.When && r.Effect == add.Effect }), *add)
+	}
+	if len(t.Rules) > maxRules {
+		return fault.New(fault.TooLarge, "A tool has at most %d rules.", maxRules).Then("Join some with ||.")
+	}
+	return nil
+}
+
+// approveFor approves each tool for its own account alone.
+func approveFor(ctx context.Context, c *change.Change, agents []string, tools []*catalog.Tool) error {
+	if err := checkAgents(c.Space, agents); err != nil || len(agents) == 0 {
+		return err
+	}
+	names := make([]string, len(tools))
+	for i, t := range tools {
+		if names[i] = t.Name; len(c.Space.Table.Route(t.Name).Tools) > 1 {
+			names[i] = t.ApartName
+		}
+	}
+	return settleAgents(ctx, c, nil, func(agent *snapshot.Agent, row *store.Agent) bool {
+		chosen := slices.Contains(agents, agent.Name)
+		if chosen {
+			row.Approved.V = row.Approved.V.WithNames(names...)
+		}
+		return chosen
+	})
+}
+
+// A Trial asks what a call would look like.
+type Trial struct {
+	Tool      string          `json:"tool" doc:"The server's name for it."`
+	Arguments json.RawMessage `json:"arguments,omitzero"`
+}
+
+// A TrialResult is a call that was checked and not made.
+type TrialResult struct {
+	Valid    bool     `json:"valid"`
+	Problems []string `json:"problems,omitempty" doc:"How the arguments break the tool's inputSchema."`
+	Skipped  string   `json:"skipped,omitempty" doc:"Why the arguments could not be checked."`
+	Request  string   `json:"request" doc:"The HTTP request that would be sent, with secrets masked."`
+}
+
+// Try validates arguments and shows the request that they would make. It never sends it.
+func (s *Service) Try(scope change.Scope, connector string, trial Trial) (*TrialResult, error) {
+	_, c, err := s.read(scope, change.Admin, connector)
+	if err != nil {
+		return nil, err
+	}
+	t, err := findTool(c, trial.Tool)
+	if err != nil {
+		return nil, err
+	}
+	def := t.Reviewed
+	if def == nil {
+		def = t.Offered
+	}
+	return try(c.Secrets, dialect(c), def, trial.Arguments)
+}
+
+func try(secrets *snapshot.Secrets, d upstream.Dialect, def *tooldef.Definition, raw []byte) (*TrialResult, error) {
+	arguments, _, err := mcp.TypedArguments(raw)
+	if err != nil {
+		return nil, err
+	}
+	result := new(TrialResult)
+	result.Problems, result.Skipped = def.Validate(arguments)
+	result.Valid = len(result.Problems) == 0
+	result.Request, err = upstream.Preview(secrets, d, &upstream.Request{Method: mcp.CallTool, Tool: def, Arguments: arguments})
+	return result, err
+}

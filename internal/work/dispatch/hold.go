@@ -1,0 +1,123 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/core/policy"
+	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/state/audit"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+	"github.com/toolwicket/toolwicket/internal/work/approval"
+)
+
+// What the audit log says of calls that meet an approval's record.
+const (
+	outcomeHeld     = "held"
+	outcomeJoined   = "joined"
+	verdictApproved = "approved"
+)
+
+// ask holds a call for a person's yes.
+func (d *Dispatcher) ask(ctx context.Context, c *Call, call *approval.Call) Reply {
+	id, made, err := d.Approvals.Ask(ctx, call)
+	if errors.Is(err, approval.ErrStale) {
+		if err = d.catchUp(ctx, c); err == nil {
+			return d.route(ctx, c)
+		}
+	}
+	if err != nil {
+		reply, _ := d.errorReply(err)
+		return d.refuse(c, call.Decision, reply)
+	}
+	outcome := outcomeJoined
+	if made {
+		outcome = outcomeHeld
+	}
+	return d.wait(ctx, c, call.Decision, id, outcome)
+}
+
+// catchUp moves a call to the newest snapshot.
+func (d *Dispatcher) catchUp(ctx context.Context, c *Call) error {
+	if err := d.Snapshots.Refresh(ctx); err != nil {
+		return err
+	}
+	caller, valid := d.Snapshots.Current().Caller(c.Caller.Agent.UID, c.Caller.TokenID, c.Caller.Unattended, time.Now())
+	if !valid {
+		return fault.New(fault.Unauthenticated, "The token has just been revoked.").Then("Ask an admin for a new one.")
+	}
+	c.Caller = caller
+	return nil
+}
+
+// joinIfWaiting keeps a call that would run at once from running beside the
+// same call that asked earlier.
+func (d *Dispatcher) joinIfWaiting(ctx context.Context, c *Call, call *approval.Call) (_ Reply, joined bool) {
+	open := store.OpenCall{Token: c.Caller.TokenID, ConnectorUID: call.Connector.UID, Own: call.Tool.Own}
+	mayJoin := c.Caller.Snapshot.MayJoin(open)
+	if mayJoin == nil || !mayJoin.Load() {
+		return Reply{}, false
+	}
+	id, err := d.Approvals.Find(ctx, call)
+	switch {
+	case err != nil:
+		reply, _ := d.errorReply(err)
+		return d.refuse(c, call.Decision, reply), true
+	case id != "":
+		return d.wait(ctx, c, call.Decision, id, outcomeJoined), true
+	}
+	if others, err := d.Store.HasOpenCall(ctx, open); err == nil && !others {
+		mayJoin.Store(false)
+	}
+	return Reply{}, false
+}
+
+func (d *Dispatcher) wait(ctx context.Context, c *Call, decision policy.Decision, id, outcome string) Reply {
+	d.record(c, decision, outcome, audit.Detail{Approval: id})
+	waiter := approval.Waiter{Caller: &c.Caller, Received: c.Received, Gone: c.Connection.Done()}
+	if progress := 0; c.OnProgress != nil {
+		waiter.Progress = func(message string) {
+			progress++
+			c.OnProgress(mcp.Object{
+				mcp.NewMember("progress", strconv.AppendInt(nil, int64(progress), 10)),
+				mcp.NewMember("message", mcp.AppendString(nil, message)),
+			})
+		}
+	}
+	response, err := d.Approvals.Wait(ctx, id, waiter)
+	if err != nil {
+		reply, _ := d.errorReply(err)
+		return reply
+	}
+	return Reply{Result: response.Result, Error: response.Error, finish: response.Finish}
+}
+
+func (d *Dispatcher) getResult(ctx context.Context, c *Call) Reply {
+	r, err := d.Approvals.Own(ctx, &c.Caller, c.Members.String("id"))
+	if err != nil {
+		reply, _ := d.errorReply(err)
+		return d.refuse(c, refusal(fault.From(err).Code), reply)
+	}
+	c.entry.Connector = r.Connector
+	return d.wait(ctx, c, ownTool, r.ID, outcomeJoined)
+}
+
+// SendApproved is the [approval.Sender]. Only the tool and the arguments are
+// sent, since they are all that the approver saw.
+func (d *Dispatcher) SendApproved(ctx context.Context, call *approval.Call, r *store.Approval) (response []byte, outcome string) {
+	entry := newEntry(call.Caller, r.Tool)
+	entry.Connector, entry.Decision, entry.Reason = r.Connector, verdictApproved, string(call.Decision.Reason)
+	limits := *call.Connector.Limits
+	limits.CallTimeout, limits.MaxCallTime = limits.ApprovedCallTimeout, limits.ApprovedCallTimeout
+	reply, outcome := d.forward(ctx, call, new(upstream.Request), &limits, &entry, audit.Detail{Approval: r.ID, Approver: r.Approver}, time.Now())
+	defer reply.Close(true)
+	if reply.Cancelled {
+		f := fault.New(fault.OutcomeUnknown, "Toolwicket was stopped while the approved call ran.").Then("It may have run: look before repeating it.")
+		reply.Result, outcome = mcp.FailureResult(f), string(f.Code)
+	}
+	return reply.AppendResponse(nil), outcome
+}

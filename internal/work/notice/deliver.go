@@ -1,0 +1,125 @@
+package notice
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/tooldef"
+	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/state/jobs"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+)
+
+const deliveryTime = 15 * time.Second
+
+// retries are the waits after each failed delivery.
+var retries = []time.Duration{
+	time.Second, 5 * time.Second, 30 * time.Second, 2 * time.Minute, 10 * time.Minute, 30 * time.Minute,
+	2 * time.Hour, 6 * time.Hour, 15 * time.Hour,
+}
+
+func (s *Service) deliverJob(ctx context.Context, job *store.Job) (store.Time, error) {
+	plain, err := s.Vault.Unseal(job.Payload, jobKind, job.Key)
+	if err != nil {
+		return jobs.Done, err
+	}
+	var d delivery
+	if err := json.Unmarshal(plain, &d, verbatim); err != nil {
+		return jobs.Done, err
+	}
+	channel, err := s.Changes.Store.Channel(ctx, d.Channel)
+	if err != nil || channel == nil {
+		return jobs.Done, err
+	}
+	failure, err := s.deliver(ctx, channel, job.Key, d.Notice)
+	if err != nil || failure == nil || job.Attempts > len(retries) {
+		return jobs.Done, err
+	}
+	return store.Now().Add(retries[job.Attempts-1]), nil
+}
+
+// deliver makes one try, and records how it went with the channel.
+func (s *Service) deliver(ctx context.Context, channel *store.Channel, id string, n Notice) (*fault.Failure, error) {
+	secrets, err := s.unseal(channel)
+	if err != nil {
+		return nil, err
+	}
+	post, cancel := context.WithTimeout(ctx, deliveryTime)
+	defer cancel()
+	req, err := request(post, channel.Kind, secrets, id, n)
+	if err != nil {
+		return nil, err
+	}
+	var failure *fault.Failure
+	resp, err := s.Transport(channel.Workspace).RoundTrip(req)
+	if err == nil {
+		_ = resp.Body.Close()
+		if resp.StatusCode/100 != 2 {
+			failure = fault.New(fault.Unreachable, "%s answered the notice with %d %s.", channel.Origin, resp.StatusCode, http.StatusText(resp.StatusCode)).
+				Then("Check the address; redirects are not followed.")
+		}
+	} else if failure, _ = errors.AsType[*fault.Failure](err); failure == nil {
+		failure = fault.New(fault.Unreachable, "%s did not answer the notice.", channel.Origin).Then("Check that it is running.")
+	}
+	return failure, s.Changes.Store.Write(ctx, func(tx *store.Tx) error { return tx.SaveDelivery(ctx, channel.UID, failure) })
+}
+
+func request(ctx context.Context, kind string, secrets channelSecrets, id string, n Notice) (*http.Request, error) {
+	var message any = n
+	if kind == Slack {
+		message = slackMessage(n.Data)
+	}
+	body, err := json.Marshal(message, verbatim)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, secrets.Address, bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New("a channel's address cannot be read") // The cause would quote it.
+	}
+	req.Close = true // Each delivery has a transport of its own.
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("User-Agent", upstream.UserAgent)
+	if password, ok := req.URL.User.Password(); ok {
+		req.SetBasicAuth(req.URL.User.Username(), password)
+	}
+	if kind == Slack {
+		return req, nil
+	}
+	signer, err := webhooks.NewWebhook(secrets.SigningSecret)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	signature, err := signer.Sign(id, now, body)
+	req.Header.Set(webhooks.HeaderWebhookID, id)
+	req.Header.Set(webhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	req.Header.Set(webhooks.HeaderWebhookSignature, signature)
+	return req, err
+}
+
+var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+// slackMessage keeps names and arguments from mentioning a channel, passing
+// for a link or being formatted.
+func slackMessage(d Data) any {
+	text := d.Text + "\n" + d.Link
+	if d.Arguments != nil {
+		text += "\nArguments: " + store.Text(string(d.Arguments), 2000)
+	}
+	return struct {
+		Text        string `json:"text"`
+		Markdown    bool   `json:"mrkdwn"`
+		UnfurlLinks bool   `json:"unfurl_links"`
+		UnfurlMedia bool   `json:"unfurl_media"`
+	}{Text: slackEscaper.Replace(tooldef.Visible(text))}
+}

@@ -1,0 +1,52 @@
+// Package workspace keeps what belongs to a workspace as a whole: its settings,
+// the hosts that it may reach, and the reading and pruning of its audit log.
+package workspace
+
+import (
+	"context"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/state/audit"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/jobs"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+)
+
+const pruneJob = "prune"
+
+// A Service does what people do with a workspace.
+type Service struct {
+	Changes *change.Writer
+	Jobs    *jobs.Runner
+	// OnSettings lets other features act on new settings, in the same change.
+	OnSettings func(context.Context, *change.Change) error
+}
+
+// Start registers and schedules the service's jobs.
+func (s *Service) Start(ctx context.Context) error {
+	s.Jobs.Handle(pruneJob, 1, s.prune)
+	return s.Changes.Store.Write(ctx, func(tx *store.Tx) error { return s.pruneSoon(ctx, tx) })
+}
+
+func (s *Service) pruneSoon(ctx context.Context, tx *store.Tx) error {
+	return s.Jobs.ScheduleBy(ctx, tx, pruneJob, "audit", store.Now().Add(time.Second))
+}
+
+func (s *Service) prune(ctx context.Context, _ *store.Job) (store.Time, error) {
+	again := time.Hour
+	for _, w := range s.Changes.Snapshots.Current().Workspaces {
+		if err := s.Changes.Audit.Prune(ctx, w.ID, time.Now().Add(-w.Settings.AuditRetention)); err != nil {
+			return jobs.Done, err
+		}
+		again = min(again, w.Settings.AuditRetention)
+	}
+	return store.Now().Add(again), nil
+}
+
+// Audit calls each with a workspace's audit entries, until that fails.
+func (s *Service) Audit(ctx context.Context, scope change.Scope, f audit.Filter, each func(*audit.Entry) error) error {
+	if _, err := s.Changes.Read(scope, change.Admin); err != nil {
+		return err
+	}
+	return s.Changes.Audit.Each(ctx, scope.Workspace, f, each)
+}
