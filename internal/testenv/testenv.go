@@ -1,4 +1,4 @@
-// Package testenv finds the outside programs that some tests need.
+// Package testenv finds the outside programs that some tests need, and waits for them.
 //
 // With Go alone those tests are skipped. With TOOLWICKET_TEST_ALL set, as in
 // .ci/run, a missing program fails the test instead.
@@ -7,6 +7,7 @@ package testenv
 import (
 	"os"
 	"testing"
+	"time"
 )
 
 // Missing skips or fails a test for want of something.
@@ -16,4 +17,15 @@ func Missing(t testing.TB, what, howToGet string) {
 		t.Fatalf("needs %s: %s", what, howToGet)
 	}
 	t.Skipf("needs %s: %s", what, howToGet)
+}
+
+// Eventually waits for something that another goroutine or process does. Its
+// limit only keeps a broken test from hanging.
+func Eventually(t testing.TB, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain for %s", what)
+		}
+	}
 }
