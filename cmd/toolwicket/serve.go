@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"runtime/pprof"
 
 	"github.com/dustin/go-humanize"
@@ -49,13 +50,18 @@ func serveCommand(app *cli.App) *cobra.Command {
 	return cmd
 }
 
-// heapFloor makes the collector wait for this much more garbage. A gateway's
-// live heap is small, so it would otherwise run hundreds of times a second.
-// Nothing touches the floor's pages, so they take no memory themselves.
-const heapFloor = 12 << 20
+// By default the collector runs whenever the heap has doubled: hundreds of
+// times a second while it is small, and too late when many calls are in flight.
+// With these it waits for 12 MiB plus half the live heap. Nothing touches the
+// floor's pages, so they take no memory themselves.
+const (
+	heapFloor = 24 << 20
+	gcPercent = 50
+)
 
 func serve(ctx context.Context, app *cli.App, config node.Config, withDemo bool) error {
 	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 		defer runtime.KeepAlive(make([]byte, heapFloor))
 	}
 	stopProfile, err := profile(os.Getenv("TOOLWICKET_CPU_PROFILE"))

@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"fmt"
-	"maps"
 
 	"github.com/go-json-experiment/json"
 
@@ -17,18 +16,47 @@ type Secrets struct {
 	Address secret.Value
 	Bearer  secret.Value
 	Headers map[string]secret.Value
+	// SignIn is set if the server is used with OAuth.
+	SignIn *SignIn
 }
 
-// Equal reports whether the two reach the same server in the same way.
-func (s *Secrets) Equal(other *Secrets) bool {
-	same := func(a, b secret.Value) bool { return a.Reveal() == b.Reveal() }
-	return s == other || same(s.Address, other.Address) && same(s.Bearer, other.Bearer) && maps.EqualFunc(s.Headers, other.Headers, same)
+// SignIn says how a connector gets its OAuth tokens. The tokens themselves
+// change too often to be configuration.
+type SignIn struct {
+	ClientID     string       `json:"client_id,omitempty"`
+	ClientSecret secret.Value `json:"-"`
+	Scopes       []string     `json:"scopes,omitempty"`
+	Resource     string       `json:"resource,omitempty"`
+	OmitResource bool         `json:"omit_resource,omitzero"`
+	Issuer       string       `json:"issuer,omitempty"`
+	// Machine uses the client-credentials grant, which needs no person.
+	Machine bool `json:"machine,omitzero"`
+	// ClientIssuer is the only issuer that a machine's secret goes to.
+	ClientIssuer string `json:"client_issuer,omitempty"`
+
+	// Grant names the tokens in use, and By who signed in. Grant is empty while
+	// the connector waits for a sign-in.
+	Grant string `json:"grant,omitempty"`
+	By    string `json:"by,omitempty"`
+}
+
+// Waits reports whether a person must sign in before the server can be used.
+func (s *Secrets) Waits() bool { return s.SignIn != nil && !s.SignIn.Machine && s.SignIn.Grant == "" }
+
+// Grant names whose sign-in calls are made with, if anyone's.
+func (s *Secrets) Grant() string {
+	if s.SignIn == nil {
+		return ""
+	}
+	return s.SignIn.Grant
 }
 
 type sealedSecrets struct {
-	Address string            `json:"address"`
-	Bearer  string            `json:"bearer,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
+	Address      string            `json:"address"`
+	Bearer       string            `json:"bearer,omitempty"`
+	Headers      map[string]string `json:"headers,omitempty"`
+	SignIn       *SignIn           `json:"sign_in,omitzero"`
+	ClientSecret string            `json:"client_secret,omitempty"`
 }
 
 // binding ties sealed secrets to their row, so that someone who can write to
@@ -42,6 +70,9 @@ func (s *Secrets) Seal(v *vault.Vault, c *store.Connector) error {
 	sealed := sealedSecrets{Address: s.Address.Reveal(), Bearer: s.Bearer.Reveal(), Headers: map[string]string{}}
 	for name, value := range s.Headers {
 		sealed.Headers[name] = value.Reveal()
+	}
+	if sealed.SignIn = s.SignIn; s.SignIn != nil {
+		sealed.ClientSecret = s.SignIn.ClientSecret.Reveal()
 	}
 	plain, err := json.Marshal(sealed)
 	if err != nil {
@@ -63,6 +94,9 @@ func unsealSecrets(v *vault.Vault, c *store.Connector) (*Secrets, error) {
 	s := &Secrets{Address: secret.New(sealed.Address), Bearer: secret.New(sealed.Bearer), Headers: map[string]secret.Value{}}
 	for name, value := range sealed.Headers {
 		s.Headers[name] = secret.New(value)
+	}
+	if s.SignIn = sealed.SignIn; s.SignIn != nil {
+		s.SignIn.ClientSecret = secret.New(sealed.ClientSecret)
 	}
 	return s, nil
 }

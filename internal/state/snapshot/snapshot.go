@@ -5,6 +5,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"iter"
 	"strings"
 	"sync/atomic"
@@ -135,6 +136,11 @@ func (s *Snapshot) Caller(agentUID, tokenID string, unattended bool, now time.Ti
 		valid = valid || t.ID == tokenID && t.Valid(now)
 	}
 	return Caller{s, s.Workspaces[agent.Workspace], agent, tokenID, unattended}, valid
+}
+
+// SameServer reports whether c still is other, reached in the same way.
+func (c *Connector) SameServer(other *Connector) bool {
+	return c != nil && c.UID == other.UID && bytes.Equal(c.Sealed, other.Sealed)
 }
 
 // ConnectorByUID returns a connector of any workspace, or nil.

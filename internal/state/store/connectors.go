@@ -36,8 +36,19 @@ type Connector struct {
 	Disabled  bool                     `db:"disabled"`
 	Access    catalog.Access           `db:"access"`
 	Settings  JSON[settings.Overrides] `db:"settings"`
+	Setup     JSON[Setup]              `db:"setup"`
 	Position  int64                    `db:"position"`
 	CreatedAt Time                     `db:"created_at"`
+}
+
+// Setup is what a connector that was added before its tools were known has yet to do.
+type Setup struct {
+	// Unchecked is set until the server has listed its tools.
+	Unchecked bool `json:"unchecked,omitzero"`
+	// ProposeProvider has the provider taken from the server's name then.
+	ProposeProvider bool `json:"propose_provider,omitzero"`
+	// Agents, by uid, get the tools when those are accepted.
+	Agents []string `json:"agents,omitempty"`
 }
 
 // ConnectorRevisions lists every connector, oldest first.

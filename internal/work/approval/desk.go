@@ -92,7 +92,7 @@ func (d *Desk) digest(parts ...string) string {
 
 // targetKey changes with anything that would make a yes mean something else.
 func (d *Desk) targetKey(c *snapshot.Connector, t *catalog.Tool) string {
-	return d.digest("target", t.Reviewed.Digest, t.Latest().Digest, c.Secrets.Address.Reveal())
+	return d.digest("target", t.Reviewed.Digest, t.Latest().Digest, c.Secrets.Address.Reveal(), c.Secrets.Grant())
 }
 
 func (d *Desk) limits(workspace string) *settings.Settings {

@@ -48,7 +48,7 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 			return err
 		}
 		if moved != nil {
-			if connector.UID != before.UID || !connector.Secrets.Equal(before.Secrets) {
+			if !connector.SameServer(before) {
 				return errEditedMeanwhile
 			}
 			row.Origin, said = moved.origin, append(said, "address or credential replaced, at "+moved.origin)

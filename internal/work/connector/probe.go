@@ -83,7 +83,7 @@ func (s *Service) reprobe(ctx context.Context, scope change.Scope, probed *snaps
 	}
 	_, err = s.Changes.Do(ctx, scope, change.Admin, func(ctx context.Context, c *change.Change) error {
 		connector := c.Snapshot.ConnectorByUID(probed.UID)
-		if connector == nil || !connector.Secrets.Equal(probed.Secrets) {
+		if !connector.SameServer(probed) {
 			return errEditedMeanwhile
 		}
 		return s.compare(ctx, c, connector, offer, byPerson)

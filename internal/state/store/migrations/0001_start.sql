@@ -49,9 +49,29 @@ CREATE TABLE connectors (
     disabled     BOOLEAN NOT NULL,
     access       TEXT NOT NULL,
     settings     TEXT NOT NULL,
+    setup        TEXT NOT NULL, -- what was chosen at Add and waits for the first review
     position     INTEGER NOT NULL, -- the installation's version when it was added
     created_at   INTEGER NOT NULL,
     UNIQUE (workspace_id, id)
+);
+
+-- What signing in to a connector's server has left: its client, and its tokens.
+CREATE TABLE grants (
+    connector_uid TEXT NOT NULL REFERENCES connectors ON DELETE CASCADE,
+    id            TEXT NOT NULL,
+    sealed        BLOB NOT NULL,
+    revision      INTEGER NOT NULL,
+    leased_until  INTEGER NOT NULL, -- while a node refreshes it
+    PRIMARY KEY (connector_uid, id)
+);
+
+-- Sign-ins that a person has begun. The key is the hash of the link, then of the state.
+CREATE TABLE sign_ins (
+    key           BLOB PRIMARY KEY,
+    connector_uid TEXT NOT NULL REFERENCES connectors ON DELETE CASCADE,
+    browser       TEXT NOT NULL, -- the hash of its cookie; empty until the link is opened
+    sealed        BLOB NOT NULL,
+    expires_at    INTEGER NOT NULL
 );
 
 CREATE TABLE health (
