@@ -21,6 +21,8 @@ const (
 	// poll finds the leases of dead nodes, and jobs whose wake-up was lost.
 	poll       = 2 * time.Second
 	retryAfter = 5 * time.Second
+	// lockedPause is the wait for a job that another transaction has locked.
+	lockedPause = 20 * time.Millisecond
 )
 
 // Done is what a handler returns for a job that need not run again.
@@ -147,8 +149,11 @@ func (r *Runner) lease(ctx context.Context, kind string, limit int) (due []store
 		due, err = tx.LeaseJobs(ctx, kind, limit, rand.Int64(), now, store.Now().Add(leaseTime)) //nolint:gosec // It need only differ from other nodes'.
 		return err
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, poll, err
+	case len(due) == 0:
+		return nil, lockedPause, nil
 	}
 	return due, 0, nil
 }

@@ -6,27 +6,28 @@ import "context"
 type Job struct {
 	Kind        string `db:"kind"`
 	Key         string `db:"key"`
-	Revision    int64  `db:"revision"`
 	Payload     []byte `db:"payload"`
 	RunAt       Time   `db:"run_at"`
+	AgainAt     Time   `db:"again_at"`
 	Attempts    int    `db:"attempts"`
 	Lease       int64  `db:"lease"`
 	LeasedUntil Time   `db:"leased_until"`
 }
 
+const insertJob = `INSERT INTO jobs (kind, key, payload, run_at, again_at, attempts, lease, leased_until) VALUES (?, ?, ?, ?, 0, 0, 0, 0)
+	ON CONFLICT (kind, key) DO UPDATE SET `
+
 // ScheduleJob adds a job, or moves the one with its key. One that is running
 // keeps its lease, and runs again afterwards.
 func (t *Tx) ScheduleJob(ctx context.Context, kind, key string, payload []byte, at Time) error {
-	return t.exec(ctx, `INSERT INTO jobs (kind, key, revision, payload, run_at, attempts, lease, leased_until) VALUES (?, ?, ?, ?, ?, 0, 0, 0)
-		ON CONFLICT (kind, key) DO UPDATE SET revision = excluded.revision, payload = excluded.payload, run_at = excluded.run_at, attempts = 0`,
-		kind, key, newRevision(), payload, at)
+	return t.exec(ctx, insertJob+"payload = excluded.payload, run_at = excluded.run_at, again_at = excluded.run_at, attempts = 0", kind, key, payload, at)
 }
 
-// ScheduleJobBy adds a job without payload, or brings the one with its key forward.
+// ScheduleJobBy adds a job without payload, or brings the one with its key
+// forward. A run that has already started does not count.
 func (t *Tx) ScheduleJobBy(ctx context.Context, kind, key string, at Time) error {
-	return t.exec(ctx, `INSERT INTO jobs (kind, key, revision, run_at, attempts, lease, leased_until) VALUES (?, ?, ?, ?, 0, 0, 0)
-		ON CONFLICT (kind, key) DO UPDATE SET revision = excluded.revision, run_at = excluded.run_at WHERE excluded.run_at < jobs.run_at`,
-		kind, key, newRevision(), at)
+	return t.exec(ctx, insertJob+`run_at = CASE WHEN excluded.run_at < jobs.run_at THEN excluded.run_at ELSE jobs.run_at END,
+		again_at = CASE WHEN jobs.again_at BETWEEN 1 AND excluded.run_at THEN jobs.again_at ELSE excluded.run_at END`, kind, key, nil, at)
 }
 
 // NextJob returns when the first job of a kind that nobody holds is due, or zero.
@@ -40,12 +41,14 @@ func (q Queries) NextJob(ctx context.Context, kind string, now Time) (Time, erro
 
 // LeaseJobs takes up to limit jobs that are due.
 func (t *Tx) LeaseJobs(ctx context.Context, kind string, limit int, lease int64, now, until Time) ([]Job, error) {
-	// PostgreSQL checks the outer conditions again after waiting for a row, so
-	// of two nodes that picked a job only one gets it.
-	return list[Job](ctx, t.Queries, `UPDATE jobs SET lease = ?, leased_until = ?, attempts = attempts + 1
-		WHERE kind = ? AND run_at <= ? AND leased_until < ? AND key IN (
-			SELECT key FROM jobs WHERE kind = ? AND run_at <= ? AND leased_until < ? ORDER BY run_at LIMIT ?)
-		RETURNING *`, lease, until, kind, now, now, kind, now, now, limit)
+	due := "SELECT key FROM jobs WHERE kind = ? AND run_at <= ? AND leased_until < ? ORDER BY run_at LIMIT ?"
+	if t.db.DriverName() == postgresDriver {
+		// Waiting for a row could deadlock with a change that schedules several jobs.
+		due += " FOR UPDATE SKIP LOCKED"
+	}
+	return list[Job](ctx, t.Queries, "WITH due AS MATERIALIZED ("+due+`)
+		UPDATE jobs SET lease = ?, leased_until = ?, again_at = 0, attempts = attempts + 1
+		WHERE kind = ? AND key IN (SELECT key FROM due) RETURNING *`, kind, now, now, limit, lease, until, kind)
 }
 
 // ExtendLease keeps a job that is still running.
@@ -58,18 +61,19 @@ func (t *Tx) BreakLeases(ctx context.Context) error {
 	return t.exec(ctx, "UPDATE jobs SET lease = 0, leased_until = 0 WHERE leased_until <> 0")
 }
 
-// FinishJob ends a lease. The job runs again at next, or is deleted if that is
-// zero, unless it was scheduled again while it ran.
+// FinishJob ends a lease. The job runs again at next, or at the time that it
+// was scheduled for while it ran if that is sooner. With neither, it is deleted.
 func (t *Tx) FinishJob(ctx context.Context, job *Job, next Time) error {
-	const held = " WHERE kind = ? AND key = ? AND lease = ?"
-	var err error
-	if next == 0 {
-		err = t.exec(ctx, "DELETE FROM jobs"+held+" AND revision = ?", job.Kind, job.Key, job.Lease, job.Revision)
-	} else {
-		err = t.exec(ctx, "UPDATE jobs SET run_at = ?"+held+" AND revision = ?", next, job.Kind, job.Key, job.Lease, job.Revision)
-	}
-	if err != nil {
+	again, err := get[Time](ctx, t.Queries, "UPDATE jobs SET lease = 0, leased_until = 0 WHERE kind = ? AND key = ? AND lease = ? RETURNING again_at",
+		job.Kind, job.Key, job.Lease)
+	if again == nil { // Another node holds it now.
 		return err
 	}
-	return t.exec(ctx, "UPDATE jobs SET lease = 0, leased_until = 0"+held, job.Kind, job.Key, job.Lease)
+	if *again != 0 && (next == 0 || *again < next) {
+		next = *again
+	}
+	if next == 0 {
+		return t.exec(ctx, "DELETE FROM jobs WHERE kind = ? AND key = ?", job.Kind, job.Key)
+	}
+	return t.exec(ctx, "UPDATE jobs SET run_at = ? WHERE kind = ? AND key = ?", next, job.Kind, job.Key)
 }

@@ -23,6 +23,8 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 )
 
+const postgresDriver = "pgx"
+
 // A Store is an open database. Its own queries run outside any transaction.
 type Store struct {
 	Queries
@@ -75,7 +77,7 @@ func OpenPostgres(ctx context.Context, address string) (*Store, error) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
 	}
-	db := sqlx.NewDb(stdlib.OpenDB(*config), "pgx")
+	db := sqlx.NewDb(stdlib.OpenDB(*config), postgresDriver)
 	db.SetMaxOpenConns(16)
 	db.SetMaxIdleConns(8)
 	return open(ctx, &Store{readers: db, writer: db, postgres: config})

@@ -145,9 +145,9 @@ CREATE TABLE audit (
 CREATE TABLE jobs (
     kind         TEXT NOT NULL,
     key          TEXT NOT NULL,
-    revision     INTEGER NOT NULL, -- random; replaced when the job is scheduled again
     payload      BLOB,
     run_at       INTEGER NOT NULL,
+    again_at     INTEGER NOT NULL, -- what it was scheduled for since it was last leased
     attempts     INTEGER NOT NULL,
     lease        INTEGER NOT NULL,
     leased_until INTEGER NOT NULL,
