@@ -1,0 +1,77 @@
+package oauth
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/oauth2"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+)
+
+// AuthorizeURL returns where to send a browser. It asks for earlierScopes as
+// well as the authority's, so that stepping up loses no permission.
+func (a *Agent) AuthorizeURL(au *Authority, c *Client, state, verifier string, earlierScopes []string) (string, error) {
+	u := parseWeb(au.AuthorizeURL)
+	switch {
+	case au.AuthorizeURL == "":
+		return "", fault.New(SignInFailed, "%s offers no sign-in with a browser.", originOf(au.TokenURL)).
+			Then("Use client credentials, or give a token with --token-file instead.")
+	case u == nil:
+		return "", badEndpoint()
+	case !au.PKCE:
+		return "", fault.New(SignInFailed, "%s does not offer PKCE with S256, without which a sign-in is not safe.", origin(u)).Then(askProvider)
+	case c.Issuer != au.Issuer:
+		return "", otherIssuersClient(au, c)
+	}
+	// Setting ours over the endpoint's own query leaves no second redirect_uri,
+	// as appending them with x/oauth2 would.
+	query := u.Query()
+	query.Set("response_type", "code")
+	query.Set("client_id", c.ID)
+	query.Set("redirect_uri", c.RedirectURL)
+	query.Set("state", state)
+	query.Set("code_challenge", oauth2.S256ChallengeFromVerifier(verifier))
+	query.Set("code_challenge_method", "S256")
+	au.setResource(query)
+	// Alone, offline_access would displace the scopes that the issuer grants by default.
+	if scopes := union(earlierScopes, au.Scopes); len(scopes) > 0 {
+		if au.OfflineAccess {
+			scopes = union(scopes, []string{offlineAccess})
+		}
+		query.Set("scope", strings.Join(scopes, " "))
+	}
+	if origin(u) == "https://accounts.google.com" { // It issues a refresh token only on these terms.
+		query.Set("access_type", "offline")
+		query.Set("prompt", "consent")
+	}
+	u.RawQuery, u.Fragment = query.Encode(), ""
+	return u.String(), nil
+}
+
+func (au *Authority) setResource(v url.Values) {
+	v.Del("resource")
+	if au.Resource != "" {
+		v.Set("resource", au.Resource)
+	}
+}
+
+// CheckCallback returns the code in a callback's query. The caller checks the state.
+func (au *Authority) CheckCallback(query url.Values) (code string, err error) {
+	at := originOf(au.AuthorizeURL)
+	// RFC 9207: compared exactly, and before even an error is believed.
+	if (au.SendsIssuer || query.Has("iss")) && !slices.Equal(query["iss"], []string{au.Issuer}) {
+		return "", fault.New(SignInFailed, "The sign-in began at %s, but its answer does not name that issuer, so it was not used.", at).
+			Then("Sign in again. If this repeats, tell the provider.")
+	}
+	if query.Has("error") {
+		r := refusalIn(query)
+		words := au.quoter(slices.Concat(query["code"], query["state"])...).quote(r.String())
+		return "", fault.New(SignInFailed, "%s did not grant the sign-in: it said %s.", at, words).Then("%s", r.advice(signInAgain))
+	}
+	if code = query.Get("code"); code == "" || len(query["code"]) > 1 {
+		return "", fault.New(SignInFailed, "The answer from %s does not hold one code.", at).Then(signInAgain)
+	}
+	return code, nil
+}

@@ -1,0 +1,148 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+)
+
+const (
+	offeredTimeout  = 5 * time.Second
+	discoverTimeout = 30 * time.Second
+	maxIssuers      = 4
+
+	offlineAccess = "offline_access"
+)
+
+// Offered reports whether the server publishes OAuth metadata. It contacts no
+// issuer that the metadata names, so [Agent.Discover] may still fail.
+func (a *Agent) Offered(ctx context.Context, server *url.URL, c Challenge) bool {
+	ctx, cancel := context.WithTimeout(ctx, offeredTimeout)
+	defer cancel()
+	s := a.search(server)
+	return s.resource(ctx, c) != nil || s.issuer(ctx, &url.URL{Scheme: server.Scheme, Host: server.Host}) != nil
+}
+
+// Discover finds the server's authority. The challenge may be empty.
+func (a *Agent) Discover(ctx context.Context, server *url.URL, c Challenge, o Options) (*Authority, error) {
+	ctx, cancel := context.WithTimeout(ctx, discoverTimeout)
+	defer cancel()
+	s := a.search(server)
+	published := s.resource(ctx, c)
+	resource, err := chooseResource(server, published, o)
+	if err != nil {
+		return nil, err
+	}
+	doc, err := s.chooseIssuer(ctx, published, o.Issuer)
+	if err != nil {
+		return nil, err
+	}
+	for _, address := range []string{doc.AuthorizeURL, doc.TokenURL, doc.RegisterURL, doc.RevokeURL} {
+		if address != "" && parseWeb(address) == nil {
+			return nil, badEndpoint()
+		}
+	}
+	au := &Authority{
+		Issuer:            doc.Issuer,
+		AuthorizeURL:      doc.AuthorizeURL,
+		TokenURL:          doc.TokenURL,
+		RegisterURL:       doc.RegisterURL,
+		RevokeURL:         doc.RevokeURL,
+		Resource:          resource,
+		AuthMethods:       doc.AuthMethods,
+		PKCE:              slices.Contains(doc.ChallengeMethods, "S256"),
+		OfflineAccess:     slices.Contains(doc.Scopes, offlineAccess),
+		MetadataDocuments: doc.MetadataDocuments,
+		SendsIssuer:       doc.SendsIssuer,
+		Private:           s.quoter,
+	}
+	au.Scopes = chooseScopes(c, published, o, au.OfflineAccess)
+	return au, nil
+}
+
+func badEndpoint() error {
+	return fault.New(SignInFailed, "The server's OAuth metadata names an endpoint that is not an http or https address.").Then(askProvider)
+}
+
+// chooseResource keeps a server from collecting tokens that are meant for another.
+func chooseResource(server *url.URL, published *resourceMetadata, o Options) (string, error) {
+	switch {
+	case o.OmitResource:
+		return "", nil
+	case o.Resource != "":
+		return o.Resource, nil
+	case published == nil || published.Resource == "":
+		if barePath(server) == "" {
+			return origin(server), nil
+		}
+		return origin(server) + server.EscapedPath(), nil
+	case covers(published.Resource, server):
+		return withoutEchoedQuery(published.Resource, server), nil
+	}
+	return "", fault.New(ResourceMismatch, "%s asks for tokens meant for another resource, at %s.",
+		origin(server), quoter(privateParts(server)).quote(originOf(published.Resource))).
+		Then("Check the address. If the provider's docs name a resource, give it with --resource.")
+}
+
+// chooseIssuer returns the first acceptable issuer's metadata.
+func (s *search) chooseIssuer(ctx context.Context, published *resourceMetadata, pinned string) (*issuerMetadata, error) {
+	home := origin(s.server)
+	names := union([]string{home, pinned})
+	if published != nil {
+		names = published.Issuers[:min(len(published.Issuers), maxIssuers)]
+		s.trouble = nil
+	}
+	var mismatch error
+	for _, name := range names {
+		named := parseWeb(name)
+		if named == nil {
+			continue
+		}
+		if doc := s.issuer(ctx, named); doc != nil {
+			err := s.checkIssuer(doc.Issuer, named, pinned)
+			if err == nil {
+				return doc, nil
+			}
+			mismatch = cmp.Or(mismatch, err)
+		}
+	}
+	if err := cmp.Or(mismatch, s.trouble); err != nil {
+		return nil, err
+	}
+	if published == nil && (pinned == "" || sameIssuer(pinned, home)) {
+		return guessedMetadata(home), nil
+	}
+	return nil, fault.New(SignInFailed, "The issuer %s publishes no OAuth metadata.", s.quote(cmp.Or(pinned, names[0]))).Then(askProvider)
+}
+
+// checkIssuer is laxer than RFC 8414, which wants the two identical: Google's
+// differ by a slash, and Atlassian's by a path.
+func (s *search) checkIssuer(claimed string, named *url.URL, pinned string) error {
+	switch {
+	case pinned != "" && !sameIssuer(claimed, pinned):
+		return issuerMismatch("The server's issuer is %s, not the confirmed %s.", s.quote(claimed), s.quote(pinned))
+	case pinned == "" && !covers(claimed, named):
+		return issuerMismatch("The OAuth metadata at %s claims to be that of another issuer, %s.", origin(named), s.quote(claimed))
+	}
+	return nil
+}
+
+func sameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
+
+func chooseScopes(c Challenge, published *resourceMetadata, o Options, offline bool) []string {
+	wanted := strings.Fields(c.Scope)
+	if len(o.Scopes) > 0 && c.Error != "insufficient_scope" {
+		return union(o.Scopes)
+	}
+	if len(wanted)+len(o.Scopes) == 0 && published != nil {
+		wanted = published.Scopes
+	}
+	// An issuer that does not list it may reject the whole request.
+	wanted = slices.DeleteFunc(wanted, func(scope string) bool { return scope == offlineAccess && !offline })
+	return union(o.Scopes, wanted)
+}
