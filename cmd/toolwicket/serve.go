@@ -43,6 +43,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 	flags.StringVar(&config.Listen, "listen", node.DefaultListen, "the `address` to listen at")
 	flags.StringVar(&database, "database", "", "a postgres:// `address`, in place of SQLite in the data folder (or TOOLWICKET_DATABASE)")
 	flags.StringVar(&config.PublicURL, "public-url", "", "the `URL` at which people and agents reach Toolwicket, behind a proxy")
+	flags.StringVar(&config.ClientMetadataURL, "client-metadata-url", "", "the https `URL` of a public copy of /signin/client.json, where Toolwicket itself is not public")
 	flags.StringVar(&config.CAFile, "ca-file", "", "a PEM `file` of roots to trust for servers, besides the system's")
 	flags.StringVar(&maxBuffered, "max-buffered", humanize.IBytes(node.DefaultMaxBuffered), "the `size` of all large bodies in flight; a connector gets a quarter")
 	flags.DurationVar(&config.Drain, "drain", node.DefaultDrain, "how long calls may go on after a signal to stop")

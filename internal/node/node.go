@@ -36,6 +36,8 @@ type Config struct {
 	Key secret.Value
 	// PublicURL is where people and agents reach the node, if not where it listens.
 	PublicURL string
+	// ClientMetadataURL is where a copy of our OAuth client ID metadata document is hosted, if not here.
+	ClientMetadataURL string
 	// CAFile names further roots to trust for servers.
 	CAFile string
 	// MaxBuffered caps the memory of bodies in flight.

@@ -13,6 +13,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/face/api"
 	"github.com/toolwicket/toolwicket/internal/face/endpoint"
 	"github.com/toolwicket/toolwicket/internal/outbound/egress"
+	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/audit"
 	"github.com/toolwicket/toolwicket/internal/state/change"
@@ -65,16 +66,19 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	runner := jobs.New(st.store, bus, log)
 	changes := &change.Writer{Store: st.store, Snapshots: snapshots, Audit: auditLog, Bus: bus}
 	budget := buffer.NewBudget(c.MaxBuffered)
-	servers := &upstream.Pool{Guard: guard, Snapshots: snapshots, Budget: budget, Builtin: map[string]http.RoundTripper{demo.Origin: new(demo.Server)}}
+	signIns := &signin.Keeper{
+		Store: st.store, Vault: st.vault, Guard: guard, Snapshots: snapshots, PublicURL: n.URL, MetadataURL: c.ClientMetadataURL, UserAgent: upstream.UserAgent,
+	}
+	servers := &upstream.Pool{Guard: guard, Snapshots: snapshots, SignIns: signIns, Budget: budget, Builtin: map[string]http.RoundTripper{demo.Origin: new(demo.Server)}}
 	notices := &notice.Service{Changes: changes, Vault: st.vault, Jobs: runner, Transport: servers.Transport, PublicURL: n.URL}
 	approvals := &approval.Desk{
 		Changes: changes, Vault: st.vault, Jobs: runner, Notices: notices, Key: st.subkey("approvals"), PublicURL: n.URL, Stopping: running.Done(),
 	}
 	dispatcher := &dispatch.Dispatcher{Snapshots: snapshots, Store: st.store, Audit: auditLog, Servers: servers, Approvals: approvals, Log: log}
-	connectors := &connector.Service{Changes: changes, Vault: st.vault, Jobs: runner, Servers: servers, Approvals: approvals, Notices: notices, Log: log}
+	connectors := &connector.Service{Changes: changes, Vault: st.vault, Jobs: runner, Servers: servers, SignIns: signIns, Approvals: approvals, Notices: notices, Log: log}
 	workspaces := &workspace.Service{Changes: changes, Jobs: runner, OnSettings: connectors.SettingsChanged}
 	agents := &agent.Service{Changes: changes, Dispatcher: dispatcher, Approvals: approvals, URL: n.URL + "/mcp"}
-	servers.OnListChanged = connectors.Nudge
+	servers.OnListChanged, signIns.OnEnded = connectors.Nudge, connectors.GrantEnded
 
 	n.Services = api.Services{Workspaces: workspaces, Connectors: connectors, Agents: agents, Approvals: approvals, Notices: notices}
 	n.endpoint = endpoint.New(endpoint.Config{
@@ -88,7 +92,10 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	if err := workspaces.Start(ctx); err != nil {
 		return err
 	}
-	n.onClose(func(ctx context.Context) error { servers.Close(ctx); return nil })
+	if err := signIns.Start(ctx); err != nil {
+		return err
+	}
+	n.onClose(func(ctx context.Context) error { servers.Close(ctx); signIns.Close(); return nil })
 	n.working.Go(func() { runner.Run(running, grace) })
 	n.working.Go(func() { servers.Run(running) })
 	n.living.Go(func() { bus.Run(life) })

@@ -41,6 +41,10 @@ func (s *server) connectorRoutes() {
 		func(ctx context.Context, scope change.Scope, in *Named) (*connector.TestResult, error) {
 			return s.Connectors.Test(ctx, scope, in.Name)
 		})
+	route(s, "POST /connectors/{name}/signin", "sign-in-connector", "Make the link that signs in to the server, or hands the connector to someone else",
+		func(ctx context.Context, scope change.Scope, in *Named) (*connector.SignInLink, error) {
+			return s.Connectors.SignIn(ctx, scope, in.Name)
+		})
 	route(s, "POST /connectors/{name}/reprobe", "reprobe-connector", "Compare the server's tools with the reviewed ones",
 		func(ctx context.Context, scope change.Scope, in *Named) (*connector.Detail, error) {
 			return s.Connectors.Reprobe(ctx, scope, in.Name)

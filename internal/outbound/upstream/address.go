@@ -36,9 +36,8 @@ func Origin(u *url.URL) string {
 // too. Masking a shorter one, such as "eu", would garble ordinary results.
 const minMasked = 12
 
-// addCredentials puts a connector's credentials in header, and returns a masker for them.
-func addCredentials(header http.Header, u *url.URL, s *snapshot.Secrets) (_ *secret.Masker, found bool) {
-	var masked []secret.Value
+// addCredentials puts a connector's credentials in header, and returns what must be masked.
+func addCredentials(header http.Header, u *url.URL, s *snapshot.Secrets) (masked []secret.Value, found bool) {
 	maskIfLong := func(value string) {
 		if len(value) >= minMasked {
 			masked = append(masked, secret.New(value))
@@ -65,5 +64,5 @@ func addCredentials(header http.Header, u *url.URL, s *snapshot.Secrets) (_ *sec
 		header.Set("Authorization", "Bearer "+s.Bearer.Reveal())
 		masked = append(masked, s.Bearer)
 	}
-	return secret.NewMasker(masked...), len(masked)+len(s.Headers) > 0
+	return masked, s.SignIn != nil || len(masked)+len(s.Headers) > 0
 }

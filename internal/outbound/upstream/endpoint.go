@@ -18,6 +18,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/secret"
+	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 )
 
@@ -34,7 +35,13 @@ type endpoint struct {
 	// header is sent with every request.
 	header        http.Header
 	hasCredential bool
-	mask          *secret.Masker
+	secrets       []secret.Value // those that never change
+	grant         *signin.Grant  // nil without OAuth
+	masks         atomic.Pointer[masks]
+	// offered, if set, reports whether a server that refuses strangers has a sign-in.
+	offered func(ctx context.Context, challenge []string) bool
+	// challenge is that of the latest 401.
+	challenge atomic.Pointer[[]string]
 }
 
 func newEndpoint(s *snapshot.Secrets, transport http.RoundTripper) (*endpoint, error) {
@@ -48,11 +55,12 @@ func newEndpoint(s *snapshot.Secrets, transport http.RoundTripper) (*endpoint, e
 		"Accept-Encoding": {"gzip"},
 		"User-Agent":      {UserAgent},
 	}}
-	e.mask, e.hasCredential = addCredentials(e.header, u, s)
+	e.secrets, e.hasCredential = addCredentials(e.header, u, s)
+	e.masks.Store(&masks{masker: secret.NewMasker(e.secrets...)})
 	return e, nil
 }
 
-func (e *endpoint) masker() *secret.Masker { return e.mask }
+func (e *endpoint) masker() *secret.Masker { return e.masks.Load().masker }
 
 // masked returns f without any credential that a server's words put there.
 func (e *endpoint) masked(f *fault.Failure) *fault.Failure {
@@ -66,15 +74,17 @@ type attempt struct {
 	header http.Header
 	body   []byte
 	jar    *jar
+	// background requests are not worth renewing a sign-in for.
+	background bool
 
 	// connected is set once a connection has been given the request.
 	connected bool
 	trace     httptrace.ClientTrace
 }
 
-// do sends a request, following the redirects that keep its body and origin.
+// send sends a request, following the redirects that keep its body and origin.
 // After an error, a.connected is unset only if the server cannot have the request.
-func (e *endpoint) do(ctx context.Context, a *attempt) (*http.Response, error) {
+func (e *endpoint) send(ctx context.Context, a *attempt) (*http.Response, error) {
 	a.trace.GotConn = a.gotConn
 	ctx = httptrace.WithClientTrace(ctx, &a.trace)
 	target := cmp.Or(a.url, e.url)

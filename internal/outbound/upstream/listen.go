@@ -16,7 +16,7 @@ var toolsOnly = mcp.Object{mcp.NewMember("notifications", []byte(`{"toolsListCha
 
 func (l *streamable) listen(ctx context.Context, opened func()) error {
 	sess := l.session
-	a := &attempt{method: http.MethodGet, header: l.header, jar: &l.jar}
+	a := &attempt{method: http.MethodGet, header: l.header, jar: &l.jar, background: true}
 	if sess.revision.Modern() {
 		x := exchange{Request: Request{Method: mcp.Listen, Params: toolsOnly}, session: sess, id: sess.server.lastID.Add(1)}
 		a.method, a.header, a.body = http.MethodPost, mirror(l.header, &x.Request), x.encode()

@@ -7,9 +7,9 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/core/buffer"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
-	"github.com/toolwicket/toolwicket/internal/core/hostlist"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/outbound/egress"
+	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 )
 
@@ -18,6 +18,7 @@ import (
 type Pool struct {
 	Guard     *egress.Guard
 	Snapshots *snapshot.Source
+	SignIns   *signin.Keeper
 	Budget    *buffer.Budget
 	// Builtin holds, by origin, the servers that live in this process.
 	Builtin map[string]http.RoundTripper
@@ -39,29 +40,53 @@ type pooled struct {
 
 // Transport returns a new guarded transport that follows a workspace's outbound allowlist.
 func (p *Pool) Transport(workspace string) http.RoundTripper {
-	return p.Guard.Transport(func() *hostlist.List {
-		if w := p.Snapshots.Current().Workspaces[workspace]; w != nil {
-			return w.Hosts
-		}
-		return nil
-	})
+	return p.Guard.Transport(p.Snapshots.Hosts(workspace))
 }
 
-func (p *Pool) transportTo(workspace string, secrets *snapshot.Secrets) http.RoundTripper {
-	if u, err := ParseAddress(secrets.Address.Reveal()); err == nil && p.Builtin[Origin(u)] != nil {
-		return p.Builtin[Origin(u)]
+// config returns how to reach a target.
+func (p *Pool) config(t signin.Target, known Dialect, limits *settings.Settings) Config {
+	c := Config{
+		Secrets: t.Secrets, Dialect: known, Transport: p.Transport(t.Workspace), Budget: p.Budget.Share(),
+		Grant:   p.SignIns.Grant(t, p.Challenger(t, known, limits)),
+		Offered: func(ctx context.Context, challenge []string) bool { return p.SignIns.Offered(ctx, t, challenge) },
 	}
-	return p.Transport(workspace)
+	if u, err := ParseAddress(t.Secrets.Address.Reveal()); err == nil && p.Builtin[Origin(u)] != nil {
+		c.Transport = p.Builtin[Origin(u)]
+	}
+	return c
+}
+
+// Challenger returns a function that asks the target's server what it wants of a stranger.
+func (p *Pool) Challenger(t signin.Target, known Dialect, limits *settings.Settings) signin.Challenger {
+	return func(ctx context.Context) []string {
+		t := t
+		t.Secrets = &snapshot.Secrets{Address: t.Secrets.Address, Headers: t.Secrets.Headers}
+		s, err := New(p.config(t, known, limits))
+		if err != nil {
+			return nil
+		}
+		defer s.Close(ctx)
+		s.endpoint.offered, s.endpoint.hasCredential = nil, false
+		_, _ = s.Probe(ctx, limits) // Without a challenge, discovery goes by the well-known addresses.
+		if challenge := s.endpoint.challenge.Load(); challenge != nil {
+			return *challenge
+		}
+		return nil
+	}
 }
 
 // Check probes a server that need not be a connector, and keeps nothing of it.
-func (p *Pool) Check(ctx context.Context, workspace string, secrets *snapshot.Secrets, known Dialect, limits *settings.Settings) (*Offer, error) {
-	s, err := New(Config{Secrets: secrets, Dialect: known, Transport: p.transportTo(workspace, secrets), Budget: p.Budget.Share()})
+func (p *Pool) Check(ctx context.Context, t signin.Target, known Dialect, limits *settings.Settings) (*Offer, error) {
+	s, err := New(p.config(t, known, limits))
 	if err != nil {
 		return nil, err
 	}
 	defer s.Close(ctx)
-	return s.Probe(ctx, limits)
+	offer, err := s.Probe(ctx, limits)
+	if tokens := s.endpoint.masks.Load().tokens; err == nil && tokens != nil {
+		offer.Issuer = tokens[0].Issuer
+	}
+	return offer, err
 }
 
 // Server returns a connector's server.
@@ -73,7 +98,7 @@ func (p *Pool) Server(c *snapshot.Connector) (*Server, error) {
 	defer p.mu.Unlock()
 	// A call decided under an older snapshot must not bring an old credential back.
 	now := p.Snapshots.Current().ConnectorByUID(c.UID)
-	if now == nil || now.Disabled || now.Origin != c.Origin {
+	if now == nil || now.Disabled || now.Origin != c.Origin || now.Secrets.Grant() != c.Secrets.Grant() && !now.Secrets.Waits() {
 		return nil, errChanged
 	}
 	held, err := p.ensure(now)
@@ -90,10 +115,9 @@ func (p *Pool) ensure(c *snapshot.Connector) (*pooled, error) {
 	if held, ok := p.servers.Load(c.UID); ok && held.(*pooled).secrets == c.Secrets {
 		return held.(*pooled), nil
 	}
-	s, err := New(Config{
-		Secrets: c.Secrets, Dialect: Dialect{c.Transport, c.Protocol}, Transport: p.transportTo(c.Workspace, c.Secrets), Budget: p.Budget.Share(),
-		OnListChanged: func() { p.OnListChanged(c.UID) },
-	})
+	config := p.config(signin.TargetOf(c), Dialect{c.Transport, c.Protocol}, c.Limits)
+	config.OnListChanged = func() { p.OnListChanged(c.UID) }
+	s, err := New(config)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +164,7 @@ func (p *Pool) follow(ctx context.Context, snap *snapshot.Snapshot) {
 	})
 	for _, w := range snap.Workspaces {
 		for _, c := range w.Connectors {
-			if !c.Announces || c.Disabled {
+			if !c.Announces || c.Disabled || c.Secrets.Waits() {
 				continue
 			}
 			if held, err := p.ensure(c); err == nil && held.stopWatch == nil {

@@ -32,8 +32,8 @@ func Preview(secrets *snapshot.Secrets, dialect Dialect, req *Request) (string, 
 	for name := range secrets.Headers {
 		header.Set(name, masked)
 	}
-	if _, ok := header["Authorization"]; ok {
-		if header.Set("Authorization", masked); secrets.Bearer.Reveal() != "" {
+	if _, ok := header["Authorization"]; ok || secrets.SignIn != nil {
+		if header.Set("Authorization", masked); secrets.Bearer.Reveal() != "" || secrets.SignIn != nil {
 			header.Set("Authorization", "Bearer "+masked)
 		}
 	}

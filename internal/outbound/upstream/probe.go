@@ -20,7 +20,9 @@ type Offer struct {
 	Dialect   Dialect
 	Name      string
 	Announces bool // it says when its tools change
-	Tools     []*tooldef.Definition
+	// Issuer is who issued the OAuth token that was used, if any.
+	Issuer string
+	Tools  []*tooldef.Definition
 	// Skipped says why each element of its list that is no tool was left out.
 	Skipped []string
 }

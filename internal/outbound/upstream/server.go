@@ -17,6 +17,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/core/tooldef"
+	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 )
 
@@ -29,6 +30,10 @@ type Dialect struct {
 // Config is what it takes to reach a server.
 type Config struct {
 	Secrets *snapshot.Secrets
+	// Grant gives the OAuth tokens, if the server is used with them.
+	Grant *signin.Grant
+	// Offered, if set, reports whether a server that refuses strangers has a sign-in.
+	Offered func(ctx context.Context, challenge []string) bool
 	// Dialect is the one last negotiated. It is tried first.
 	Dialect   Dialect
 	Transport http.RoundTripper
@@ -64,6 +69,7 @@ func New(c Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.grant, e.offered = c.Grant, c.Offered
 	s := &Server{endpoint: e, budget: c.Budget, onListChanged: c.OnListChanged, sessions: map[string]*session{}}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.dialect.Store(&c.Dialect)

@@ -71,6 +71,9 @@ func dialSSE(ctx context.Context, sess *session) (*sseLink, error) {
 			Then("Use the address at which the server names itself."))
 	}
 	<-l.ended
+	if f, failed := errors.AsType[*fault.Failure](l.err); failed && f.Code == fault.NeedsSignIn {
+		return nil, f
+	}
 	if r, refused := errors.AsType[*refusal](l.err); refused && (r.status == http.StatusUnauthorized || r.status == http.StatusForbidden) {
 		return nil, &askError{r, e.masked(r.failure(e, false))}
 	}

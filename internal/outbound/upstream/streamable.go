@@ -286,7 +286,7 @@ func post(ctx context.Context, e *endpoint, a *attempt) error {
 func (l *streamable) close(ctx context.Context) {
 	if l.stateful() {
 		// If this fails, the server expires the session by itself.
-		_ = post(ctx, l.endpoint, &attempt{method: http.MethodDelete, header: l.header, jar: &l.jar})
+		_ = post(ctx, l.endpoint, &attempt{method: http.MethodDelete, header: l.header, jar: &l.jar, background: true})
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/hostlist"
 	"github.com/toolwicket/toolwicket/internal/state/events"
 	"github.com/toolwicket/toolwicket/internal/state/store"
 	"github.com/toolwicket/toolwicket/internal/state/vault"
@@ -47,6 +48,17 @@ func NewSource(ctx context.Context, s *store.Store, v *vault.Vault) (*Source, er
 
 // Current returns the newest snapshot.
 func (s *Source) Current() *Snapshot { return s.current.Load().snapshot }
+
+// Hosts returns a function that gives a workspace's outbound allowlist as it is
+// then. For an unknown workspace that is empty.
+func (s *Source) Hosts(workspace string) func() *hostlist.List {
+	return func() *hostlist.List {
+		if w := s.Current().Workspaces[workspace]; w != nil {
+			return w.Hosts
+		}
+		return nil
+	}
+}
 
 // Watch returns the newest snapshot, and a channel that is closed when there is a newer one.
 func (s *Source) Watch() (*Snapshot, <-chan struct{}) {

@@ -33,9 +33,19 @@ func (t *Tx) ReleaseGrant(ctx context.Context, g *Grant, sealed []byte) error {
 		sealed, newRevision(), g.Connector, g.ID)
 }
 
-// DeleteGrants removes a connector's grants, but for the one to keep.
-func (t *Tx) DeleteGrants(ctx context.Context, connector, keep string) error {
-	return t.exec(ctx, "DELETE FROM grants WHERE connector_uid = ? AND id <> ?", connector, keep)
+// BreakGrantLeases frees every grant, which is right when no other node can exist.
+func (t *Tx) BreakGrantLeases(ctx context.Context) error {
+	return t.exec(ctx, "UPDATE grants SET leased_until = 0")
+}
+
+// DeleteGrant removes a grant.
+func (t *Tx) DeleteGrant(ctx context.Context, connector, id string) error {
+	return t.exec(ctx, "DELETE FROM grants WHERE connector_uid = ? AND id = ?", connector, id)
+}
+
+// DeleteGrants removes all of a connector's.
+func (t *Tx) DeleteGrants(ctx context.Context, connector string) error {
+	return t.exec(ctx, "DELETE FROM grants WHERE connector_uid = ?", connector)
 }
 
 // A SignIn is one that a person has begun.

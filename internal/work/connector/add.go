@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 	"github.com/toolwicket/toolwicket/internal/state/store"
@@ -28,7 +30,8 @@ type Added struct {
 	Gains Gains `json:"gains"`
 }
 
-// Add probes a server and stores it with exactly the definitions found.
+// Add probes a server and stores it with exactly the definitions found. One that
+// needs a sign-in is stored without tools, to wait for that.
 func (s *Service) Add(ctx context.Context, scope change.Scope, n NewConnector) (*Added, error) {
 	w, err := s.Changes.Read(scope, change.Admin)
 	if err == nil {
@@ -38,7 +41,10 @@ func (s *Service) Add(ctx context.Context, scope change.Scope, n NewConnector) (
 		return nil, err
 	}
 	p, err := s.probeDraft(ctx, scope, n.Draft)
-	if err != nil {
+	if p != nil && (fault.Is(err, fault.NeedsSignIn) || err == nil && p.secrets.Waits()) {
+		p.secrets.SignIn = cmp.Or(p.secrets.SignIn, new(snapshot.SignIn))
+		p.offer, n.Version, n.Modes = &upstream.Offer{Dialect: upstream.Dialect{Transport: n.Transport}}, "", nil
+	} else if err != nil {
 		return nil, err
 	}
 	var review *Review
@@ -96,6 +102,13 @@ func (s *Service) add(ctx context.Context, c *change.Change, p *probed, n NewCon
 		UID: rand.Text(), Workspace: c.Workspace, ID: review.ID, Name: review.Name, Provider: review.Provider, Origin: p.origin,
 		Transport: review.Transport, Protocol: review.Protocol, Announces: p.offer.Announces, KeepNames: p.KeepNames, Access: catalog.AllTools,
 		Settings: store.JSON[settings.Overrides]{V: p.Settings}, Position: c.Snapshot.Version, CreatedAt: store.Now(),
+	}
+	if p.secrets.Waits() {
+		row.Setup.V = store.Setup{Unchecked: true, ProposeProvider: p.Provider == ""}
+		for _, name := range n.Agents {
+			agent, _ := c.Space.Agent(name) // hasRoom has found it.
+			row.Setup.V.Agents = append(row.Setup.V.Agents, agent.UID)
+		}
 	}
 	if err := p.secrets.Seal(s.Vault, &row); err != nil {
 		return nil, err

@@ -3,17 +3,21 @@ package connector
 import (
 	"cmp"
 	"context"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"golang.org/x/net/publicsuffix"
+
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/core/tooldef"
+	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
@@ -65,6 +69,23 @@ type probed struct {
 	offer   *upstream.Offer
 }
 
+// reach probes the server. One that a person has yet to sign in to is probed
+// as a stranger would, which shows that it is there.
+func (s *Service) reach(ctx context.Context, t signin.Target, known upstream.Dialect, limits *settings.Settings) (*upstream.Offer, error) {
+	secrets := t.Secrets
+	if secrets.Waits() {
+		t.Secrets = &snapshot.Secrets{Address: secrets.Address, Headers: secrets.Headers}
+	}
+	offer, err := s.Servers.Check(ctx, t, known, limits)
+	switch {
+	case secrets.Waits() && (fault.Is(err, fault.NeedsToken) || fault.Is(err, fault.CredentialsRejected)):
+		return nil, signin.ErrNeedsSignIn // The oldest servers with a sign-in publish nothing of it.
+	case err == nil && secrets.SignIn != nil && secrets.SignIn.Machine:
+		secrets.SignIn.ClientIssuer = offer.Issuer
+	}
+	return offer, err
+}
+
 // Check probes a server and returns the review of its tools. Nothing is saved
 // but the audit entry, which names the origin alone.
 func (s *Service) Check(ctx context.Context, scope change.Scope, d Draft) (*Review, error) {
@@ -112,7 +133,7 @@ func (s *Service) probeDraft(ctx context.Context, scope change.Scope, d Draft) (
 	if p.secrets, p.origin, err = d.secrets(d.URL); err != nil {
 		return nil, err
 	}
-	p.offer, err = s.Servers.Check(ctx, w.ID, p.secrets, upstream.Dialect{Transport: d.Transport}, limits)
+	p.offer, err = s.reach(ctx, signin.Target{Workspace: w.ID, Secrets: p.secrets}, upstream.Dialect{Transport: d.Transport}, limits)
 	return p, err
 }
 
@@ -215,8 +236,16 @@ func chooseProvider(w *snapshot.Workspace, origin, proposed, id string) (provide
 	return provider, proposed
 }
 
+// hostName proposes a name from an origin: https://mcp.notion.com gives notion.
 func hostName(origin string) string {
 	u, _ := url.Parse(origin) // It was made from a parsed address.
-	name := catalog.Slug(u.Hostname())
+	host := u.Hostname()
+	if _, err := netip.ParseAddr(host); err == nil {
+		return "server"
+	}
+	if domain, err := publicsuffix.EffectiveTLDPlusOne(host); err == nil {
+		host, _, _ = strings.Cut(domain, ".")
+	}
+	name := catalog.Slug(host)
 	return cmp.Or(name[:min(len(name), maxName)], "server")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/policy"
+	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/state/jobs"
@@ -29,6 +30,7 @@ type Service struct {
 	Vault     *vault.Vault
 	Jobs      *jobs.Runner
 	Servers   *upstream.Pool
+	SignIns   *signin.Keeper
 	Approvals *approval.Desk
 	Notices   *notice.Service
 	Log       *slog.Logger

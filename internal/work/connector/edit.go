@@ -11,6 +11,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
@@ -41,7 +42,8 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 			return nil, err
 		}
 	}
-	return s.edit(ctx, scope, name, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
+	var revoke func()
+	detail, err := s.edit(ctx, scope, name, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
 		row := connector.Connector
 		said, err := e.apply(c.Space, &row)
 		if err != nil {
@@ -54,6 +56,11 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 			row.Origin, said = moved.origin, append(said, "address or credential replaced, at "+moved.origin)
 			if err := moved.secrets.Seal(s.Vault, &row); err != nil {
 				return err
+			}
+			if moved.secrets.Grant() == "" {
+				if revoke, err = s.forgetGrant(ctx, c, connector); err != nil {
+					return err
+				}
 			}
 		}
 		if e.Picked != nil {
@@ -75,11 +82,15 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 			return err
 		}
 		connector = c.Snapshot.ConnectorByUID(row.UID)
-		if err := s.scheduleProbe(ctx, c.Tx, connector); err != nil || moved == nil {
+		if err := s.scheduleProbe(ctx, c.Tx, connector); err != nil || moved == nil || moved.offer == nil {
 			return err
 		}
 		return s.compare(ctx, c, connector, moved.offer, true)
 	})
+	if err == nil && revoke != nil {
+		revoke()
+	}
+	return detail, err
 }
 
 var errEditedMeanwhile = fault.New(fault.Conflict, "The connector was changed while its server was probed, and nothing was saved.").Then("Try again.")
@@ -126,12 +137,18 @@ func (s *Service) probeReplacement(ctx context.Context, w *snapshot.Workspace, o
 	}
 	if e.Credential == nil && p.origin == old.Origin {
 		p.secrets.Bearer, p.secrets.Headers = old.Secrets.Bearer, old.Secrets.Headers
+		if old.Secrets.SignIn != nil {
+			p.secrets.SignIn = new(*old.Secrets.SignIn)
+		}
 	}
 	var known upstream.Dialect
 	if e.URL == "" {
 		known = dialect(old)
 	}
-	p.offer, err = s.Servers.Check(ctx, w.ID, p.secrets, known, limits)
+	p.offer, err = s.reach(ctx, signin.Target{Workspace: w.ID, Connector: old.UID, Secrets: p.secrets}, known, limits)
+	if p.secrets.Waits() && (err == nil || fault.Is(err, fault.NeedsSignIn)) {
+		p.offer, err = nil, nil // What a stranger is offered says nothing about its tools.
+	}
 	return p, err
 }
 
@@ -158,12 +175,16 @@ func pick(ctx context.Context, c *change.Change, connector *snapshot.Connector, 
 	return c.Tx.SaveTools(ctx, connector.UID, changed...)
 }
 
-// Remove erases a connector and its secret, takes the names that only it served
+// Remove erases a connector and its secret, revokes its grant, takes the names that only it served
 // off allowlists, and fails its calls that wait for a yes.
 func (s *Service) Remove(ctx context.Context, scope change.Scope, name string) error {
+	var revoke func()
 	_, err := s.Changes.Do(ctx, scope, change.Admin, func(ctx context.Context, c *change.Change) error {
 		connector, err := c.Space.Connector(name)
 		if err != nil {
+			return err
+		}
+		if revoke, err = s.forgetGrant(ctx, c, connector); err != nil {
 			return err
 		}
 		if err := c.Tx.DeleteConnector(ctx, connector.UID); err != nil {
@@ -189,5 +210,8 @@ func (s *Service) Remove(ctx context.Context, scope change.Scope, name string) e
 		c.Tx.AfterCommit(func() { s.nudges.Delete(connector.UID) })
 		return c.Record(ctx, change.Action{Name: "connector.remove", Connector: connector.ID, Target: connector.Origin}, "")
 	})
+	if err == nil {
+		revoke()
+	}
 	return err
 }

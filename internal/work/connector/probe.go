@@ -13,6 +13,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/state/jobs"
@@ -25,7 +26,7 @@ const probeJob = "probe"
 
 // probe lists a connector's tools, and records how that went as its health.
 func (s *Service) probe(ctx context.Context, c *snapshot.Connector) (*upstream.Offer, error) {
-	offer, err := s.Servers.Check(ctx, c.Workspace, c.Secrets, dialect(c), c.Limits)
+	offer, err := s.Servers.Check(ctx, signin.TargetOf(c), dialect(c), c.Limits)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -93,6 +94,12 @@ func (s *Service) reprobe(ctx context.Context, scope change.Scope, probed *snaps
 
 // compare stores what a probe found, and tells the admins what needs them.
 func (s *Service) compare(ctx context.Context, c *change.Change, connector *snapshot.Connector, offer *upstream.Offer, byPerson bool) error {
+	if connector.Setup.V.Unchecked {
+		var err error
+		if connector, err = firstSight(ctx, c, connector, offer); err != nil {
+			return err
+		}
+	}
 	action := change.Action{Name: "connector.probe", Connector: connector.ID}
 	if row := connector.Connector; offer.Dialect != dialect(connector) || offer.Announces != row.Announces {
 		row.Transport, row.Protocol, row.Announces = offer.Dialect.Transport, offer.Dialect.Revision, offer.Announces
@@ -163,7 +170,7 @@ func (s *Service) probeOnSchedule(ctx context.Context, job *store.Job) (store.Ti
 	if c == nil {
 		return jobs.Done, nil
 	}
-	if !c.Disabled {
+	if !c.Disabled && !c.Secrets.Waits() {
 		// A failure is the server's, is kept as its health, and changes nothing.
 		if err := s.reprobe(ctx, change.Scope{Actor: change.System, Workspace: c.Workspace}, c, false); err != nil && fault.From(err).Code == fault.Internal {
 			return jobs.Done, err

@@ -49,7 +49,7 @@ func (s *Service) Accept(ctx context.Context, scope change.Scope, name string, a
 				}
 			}
 		}
-		if err := cmp.Or(setModes(accepted, a.Modes), checkAgents(c.Space, a.Agents)); err != nil || len(accepted)+len(gone) == 0 {
+		if err := cmp.Or(setModes(accepted, a.Modes), checkAgents(c.Space, a.Agents)); err != nil {
 			return err
 		}
 		if err := c.Tx.SaveTools(ctx, connector.UID, accepted...); err != nil {
@@ -61,7 +61,11 @@ func (s *Service) Accept(ctx context.Context, scope change.Scope, name string, a
 		if err := c.Tx.SaveShown(ctx, connector.UID, ""); err != nil {
 			return err
 		}
-		if err := settleAgents(ctx, c, gone, give(c, a.Agents, newcomers)); err != nil {
+		chosen, err := finishSetup(ctx, c, connector, count(connector.Tools).New == len(newcomers))
+		if err != nil {
+			return err
+		}
+		if err := settleAgents(ctx, c, gone, give(c, append(chosen, a.Agents...), newcomers)); err != nil {
 			return err
 		}
 		return c.Record(ctx, change.Action{Name: "connector.accept", Connector: connector.ID},
@@ -88,7 +92,7 @@ func (s *Service) seenVersion(ctx context.Context, scope change.Scope, name, nam
 	if err != nil {
 		return "", err
 	}
-	if !c.Disabled {
+	if !c.Disabled && !c.Secrets.Waits() {
 		// A server that is down has not changed again, as far as anyone can know.
 		if err := s.reprobe(ctx, change.Scope{Actor: change.System, Workspace: c.Workspace}, c, false); err != nil && fault.From(err).Code == fault.Internal {
 			return "", err

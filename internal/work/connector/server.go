@@ -26,6 +26,36 @@ const (
 type Credential struct {
 	Bearer  string            `json:"bearer,omitempty" doc:"Sent as Authorization: Bearer."`
 	Headers map[string]string `json:"headers,omitempty"`
+	SignIn  *SignIn           `json:"sign_in,omitzero" doc:"Use OAuth. An empty object is enough for most servers."`
+}
+
+// SignIn says how to use OAuth with a server. All of it is optional.
+type SignIn struct {
+	ClientID     string   `json:"client_id,omitempty" maxLength:"2048" doc:"For a server that does not register clients by itself."`
+	ClientSecret string   `json:"client_secret,omitempty" maxLength:"16384"`
+	Scopes       []string `json:"scopes,omitempty" maxItems:"200"`
+	Resource     string   `json:"resource,omitempty" maxLength:"2048" doc:"In place of the one that the server publishes."`
+	OmitResource bool     `json:"omit_resource,omitzero"`
+	Issuer       string   `json:"issuer,omitempty" maxLength:"2048" doc:"Confirms an issuer that is not where the server says."`
+	Machine      bool     `json:"client_credentials,omitzero" doc:"Use the client-credentials grant: no person signs in."`
+}
+
+func (in *SignIn) secrets(s *snapshot.Secrets) (*snapshot.SignIn, error) {
+	if in == nil {
+		return nil, nil
+	}
+	id, clientSecret := clean(in.ClientID), clean(in.ClientSecret)
+	switch _, header := s.Headers["Authorization"]; {
+	case header || s.Bearer.Reveal() != "":
+		return nil, fault.New(fault.Invalid, "A connector has a token or a sign-in, not both.").Then("Leave one out.")
+	case id == "" && clientSecret != "", in.Machine && clientSecret == "":
+		return nil, fault.New(fault.Invalid, "A client's secret needs its ID, and the client-credentials grant needs both.").
+			Then("Give --client-id and --client-secret-file.")
+	}
+	return &snapshot.SignIn{
+		ClientID: id, ClientSecret: secret.New(clientSecret), Scopes: strings.Fields(strings.Join(in.Scopes, " ")),
+		Resource: clean(in.Resource), OmitResource: in.OmitResource, Issuer: clean(in.Issuer), Machine: in.Machine,
+	}, nil
 }
 
 // ownHeaders are those that HTTP, MCP or Toolwicket decide.
@@ -62,7 +92,8 @@ func (c Credential) secrets(address string) (_ *snapshot.Secrets, origin string,
 			return nil, "", err
 		}
 	}
-	return s, upstream.Origin(u), nil
+	s.SignIn, err = c.SignIn.secrets(s)
+	return s, upstream.Origin(u), err
 }
 
 func addHeader(s *snapshot.Secrets, name, value string) error {

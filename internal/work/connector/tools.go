@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -221,13 +222,15 @@ func approveFor(ctx context.Context, c *change.Change, agents []string, tools []
 			names[i] = t.ApartName
 		}
 	}
-	return settleAgents(ctx, c, nil, func(agent *snapshot.Agent, row *store.Agent) bool {
-		chosen := slices.Contains(agents, agent.Name)
+	var refused error
+	err := settleAgents(ctx, c, nil, func(agent *snapshot.Agent, row *store.Agent) bool {
+		chosen := refused == nil && slices.Contains(agents, agent.Name)
 		if chosen {
-			row.Approved.V = row.Approved.V.WithNames(names...)
+			row.Approved.V, refused = row.Approved.V.Add(c.Space.Table, false, names...)
 		}
 		return chosen
 	})
+	return cmp.Or(refused, err)
 }
 
 // A Trial asks what a call would look like.

@@ -22,11 +22,12 @@ import (
 
 // A connector's status, most pressing first.
 const (
-	Disabled    = "disabled"
-	Failing     = "failing"
-	NeedsReview = "needs_review"
-	MarksLapsed = "marks_lapsed"
-	OK          = "ok"
+	Disabled       = "disabled"
+	WaitsForSignIn = "waits_for_sign_in"
+	Failing        = "failing"
+	NeedsReview    = "needs_review"
+	MarksLapsed    = "marks_lapsed"
+	OK             = "ok"
 )
 
 // A Summary is a connector as lists show it. It holds no secret.
@@ -34,10 +35,12 @@ type Summary struct {
 	ID         string             `json:"id"`
 	Name       string             `json:"name"`
 	Provider   string             `json:"provider"`
-	Status     string             `json:"status" enum:"ok,disabled,failing,needs_review,marks_lapsed"`
+	Status     string             `json:"status" enum:"ok,disabled,waits_for_sign_in,failing,needs_review,marks_lapsed"`
 	Origin     string             `json:"origin"`
 	URL        string             `json:"url,omitempty" doc:"For admins, with any key in it masked."`
-	Credential string             `json:"credential" enum:"none,bearer,headers"`
+	Credential string             `json:"credential" enum:"none,bearer,headers,sign_in,client_credentials"`
+	SignedInBy string             `json:"signed_in_by,omitempty"`
+	Unchecked  bool               `json:"unchecked,omitzero" doc:"Its tools are not known yet."`
 	Headers    []string           `json:"headers,omitempty" doc:"The names of the headers sent."`
 	Transport  mcp.Transport      `json:"transport"`
 	Protocol   mcp.Revision       `json:"protocol"`
@@ -154,7 +157,11 @@ func summarize(c *snapshot.Connector, h store.Health, role change.Role) Summary 
 		// A server's error may repeat the address's path.
 		v.Failure = fault.New(v.Failure.Code, "The latest probe failed.").Then("An admin can see why.")
 	}
-	switch {
+	switch v.Unchecked = c.Setup.V.Unchecked; {
+	case c.Secrets.SignIn != nil && c.Secrets.SignIn.Machine:
+		v.Credential = "client_credentials"
+	case c.Secrets.SignIn != nil:
+		v.Credential, v.SignedInBy = "sign_in", c.Secrets.SignIn.By
 	case c.Secrets.Bearer.Reveal() != "":
 		v.Credential = "bearer"
 	case len(c.Secrets.Headers) > 0:
@@ -163,6 +170,8 @@ func summarize(c *snapshot.Connector, h store.Health, role change.Role) Summary 
 	switch {
 	case c.Disabled:
 		v.Status = Disabled
+	case c.Secrets.Waits():
+		v.Status = WaitsForSignIn
 	case v.Failure != nil:
 		v.Status = Failing
 	case v.Counts.Unreviewed() > 0:

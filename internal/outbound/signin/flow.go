@@ -1,0 +1,195 @@
+package signin
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"net/url"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/secret"
+	"github.com/toolwicket/toolwicket/internal/outbound/oauth"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+)
+
+// FlowTime is how long a link lasts, and then how long the person has to sign in.
+const FlowTime = 10 * time.Minute
+
+// A flow is one sign-in between its link and its callback.
+type flow struct {
+	Actor change.Actor `json:"actor"`
+	// Secrets is a digest of the connector's when the flow began.
+	Secrets   []byte           `json:"secrets"`
+	Authority *oauth.Authority `json:"authority"`
+	Client    *oauth.Client    `json:"client"`
+	State     string           `json:"state"`
+	Verifier  string           `json:"verifier"`
+	URL       string           `json:"url"`
+}
+
+func hash(text string) []byte {
+	sum := sha256.Sum256([]byte(text))
+	return sum[:]
+}
+
+// Begin prepares a sign-in, and returns the link that starts it in a browser.
+// The link works once and needs no login, so only the actor may be given it.
+func (k *Keeper) Begin(ctx context.Context, actor change.Actor, c *snapshot.Connector, challenger Challenger) (link string, err error) {
+	agent, server, hangUp, err := k.connect(ctx, TargetOf(c))
+	if err != nil {
+		return "", err
+	}
+	defer hangUp()
+	var given oauth.Options
+	if c.Secrets.SignIn != nil {
+		given = options(c.Secrets.SignIn)
+	}
+	var kn known
+	if _, err := k.load(ctx, k.Store.Queries, c.UID, clientRow, &kn); err != nil {
+		return "", err
+	}
+	f := flow{Actor: actor, Secrets: hash(string(c.Sealed)), State: rand.Text(), Verifier: oauth2.GenerateVerifier()}
+	if f.Authority, err = agent.Discover(ctx, server, oauth.ParseChallenge(challenger(ctx)), given); err != nil {
+		return "", err
+	}
+	if kn.Client != nil && kn.Client.Issuer != f.Authority.Issuer {
+		if kn.Scopes = nil; given.ClientID != "" {
+			return "", otherIssuer(kn.Client.Issuer, f.Authority.Issuer)
+		}
+	}
+	if f.Client, err = agent.Identify(ctx, f.Authority, given, kn.Client); err != nil {
+		return "", err
+	}
+	if f.URL, err = agent.AuthorizeURL(f.Authority, f.Client, f.State, f.Verifier, kn.Scopes); err != nil {
+		return "", err
+	}
+	if err := k.editKnown(ctx, c.UID, func(now *known) { now.Client, now.Scopes = f.Client, kn.Scopes }); err != nil {
+		return "", err
+	}
+	token := secret.NewToken("").Reveal()
+	return k.PublicURL + LinkPath + token, k.Store.Write(ctx, func(tx *store.Tx) error { return k.saveFlow(ctx, tx, token, "", c.UID, &f) })
+}
+
+func browserKey(cookie string) string {
+	if cookie == "" {
+		return ""
+	}
+	return hex.EncodeToString(hash(cookie))
+}
+
+func (k *Keeper) saveFlow(ctx context.Context, tx *store.Tx, key, browser, connector string, f *flow) error {
+	sealed, err := k.seal(f, "sign-in", connector)
+	if err != nil {
+		return err
+	}
+	return tx.SaveSignIn(ctx, store.SignIn{Key: hash(key), Connector: connector, Browser: browserKey(browser), Sealed: sealed, ExpiresAt: store.Now().Add(FlowTime)})
+}
+
+var errNoFlow = fault.New(fault.NotFound, "This sign-in has been used, has expired, or began in another browser. Nothing was saved.").
+	Then("Start again from the connector's page, or with: toolwicket connector signin NAME")
+
+func (k *Keeper) takeFlow(ctx context.Context, tx *store.Tx, key, browser string) (_ *flow, connector string, err error) {
+	row, err := tx.TakeSignIn(ctx, hash(key), browserKey(browser))
+	if err != nil {
+		return nil, "", err
+	}
+	if row == nil {
+		return nil, "", errNoFlow
+	}
+	f := new(flow)
+	return f, row.Connector, k.unseal(row.Sealed, f, "sign-in", row.Connector)
+}
+
+// Open uses up a link, ties its sign-in to the browser that holds the given
+// random cookie, and returns the authorization server's page.
+func (k *Keeper) Open(ctx context.Context, token, browser string) (page string, err error) {
+	if browser == "" {
+		return "", errNoFlow
+	}
+	err = k.Store.Write(ctx, func(tx *store.Tx) error {
+		f, connector, err := k.takeFlow(ctx, tx, token, "")
+		if err != nil {
+			return err
+		}
+		page = f.URL
+		return k.saveFlow(ctx, tx, f.State, browser, connector, f)
+	})
+	return page, err
+}
+
+// A Result is a grant that is stored, and not yet in use.
+type Result struct {
+	Actor     change.Actor
+	Connector *snapshot.Connector
+	// Secrets are the connector's, with the new grant.
+	Secrets *snapshot.Secrets
+}
+
+// Finish takes an authorization server's callback, and gets and stores the tokens.
+func (k *Keeper) Finish(ctx context.Context, query url.Values, browser string) (*Result, error) {
+	if browser == "" || len(query["state"]) != 1 {
+		return nil, errNoFlow
+	}
+	var f *flow
+	var uid string
+	err := k.Store.Write(ctx, func(tx *store.Tx) (err error) {
+		f, uid, err = k.takeFlow(ctx, tx, query.Get("state"), browser)
+		return err
+	})
+	if err == nil {
+		err = k.Snapshots.Refresh(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := k.Snapshots.Current().ConnectorByUID(uid)
+	if c == nil || !bytes.Equal(hash(string(c.Sealed)), f.Secrets) {
+		return nil, fault.New(fault.Conflict, "The connector was changed during the sign-in. Nothing was saved.").Then("%s", errNoFlow.Next)
+	}
+	h, err := k.exchange(ctx, c, f, query)
+	if err != nil {
+		return nil, err
+	}
+	secrets, signIn := *c.Secrets, snapshot.SignIn{}
+	if secrets.SignIn != nil {
+		signIn = *secrets.SignIn
+	}
+	signIn.Grant, signIn.By = rand.Text(), f.Actor.Name
+	secrets.SignIn, secrets.Bearer = &signIn, secret.Value{}
+	if err := k.Store.Write(ctx, func(tx *store.Tx) error { return k.save(ctx, tx, uid, signIn.Grant, h) }); err != nil {
+		return nil, err
+	}
+	// A server that says nothing of the scopes has given those asked for.
+	err = k.editKnown(ctx, uid, func(kn *known) { kn.Scopes = union(union(kn.Scopes, f.Authority.Scopes), h.Tokens.Scopes) })
+	return &Result{f.Actor, c, &secrets}, err
+}
+
+func (k *Keeper) exchange(ctx context.Context, c *snapshot.Connector, f *flow, query url.Values) (*held, error) {
+	code, err := f.Authority.CheckCallback(query)
+	if err != nil {
+		return nil, err
+	}
+	agent, _, hangUp, err := k.connect(ctx, TargetOf(c))
+	if err != nil {
+		return nil, err
+	}
+	defer hangUp()
+	tokens, err := agent.Exchange(ctx, f.Authority, f.Client, code, f.Verifier)
+	if errors.Is(err, oauth.ErrClientUnknown) {
+		err = errors.Join(err, k.editKnown(ctx, c.UID, func(kn *known) { kn.Client = nil }))
+	}
+	if err != nil {
+		return nil, err
+	}
+	h := &held{Authority: f.Authority, Client: f.Client}
+	h.take(tokens)
+	return h, nil
+}

@@ -1,0 +1,197 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/outbound/signin"
+	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+	"github.com/toolwicket/toolwicket/internal/work/notice"
+)
+
+// A SignInLink starts a sign-in in a browser.
+type SignInLink struct {
+	URL       string    `json:"url" doc:"It works once and needs no login: give it to nobody else."`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// SignIn begins a sign-in. The connector stays as it is until that succeeds.
+func (s *Service) SignIn(ctx context.Context, scope change.Scope, name string) (*SignInLink, error) {
+	_, c, err := s.read(scope, change.Admin, name)
+	if err != nil {
+		return nil, err
+	}
+	if c.Secrets.SignIn != nil && c.Secrets.SignIn.Machine {
+		return nil, fault.New(fault.Conflict, "%s uses the client-credentials grant, for which nobody signs in.", c.ID).
+			Then("To have a person sign in, run: toolwicket connector set %s --sign-in", c.ID)
+	}
+	link, err := s.SignIns.Begin(ctx, scope.Actor, c, s.Servers.Challenger(signin.TargetOf(c), dialect(c), c.Limits))
+	if err != nil {
+		return nil, err
+	}
+	return &SignInLink{link, time.Now().Add(signin.FlowTime).UTC().Truncate(time.Second)},
+		s.Changes.Note(ctx, scope, change.Action{Name: "connector.begin-sign-in", Connector: c.ID}, "")
+}
+
+// SignedIn is a connector that someone has just signed in to.
+type SignedIn struct {
+	Workspace string
+	*Detail
+}
+
+// FinishSignIn takes an authorization server's callback. It probes the server
+// with the new grant, and only then puts that in place of the old.
+func (s *Service) FinishSignIn(ctx context.Context, query url.Values, browser string) (*SignedIn, error) {
+	ctx = context.WithoutCancel(ctx) // The code is spent, even if the person leaves.
+	result, err := s.SignIns.Finish(ctx, query, browser)
+	if err != nil {
+		return nil, err
+	}
+	before := result.Connector
+	target := signin.Target{Workspace: before.Workspace, Connector: before.UID, Secrets: result.Secrets}
+	offer, failure := s.Servers.Check(ctx, target, dialect(before), before.Limits)
+	var detail *Detail
+	// A server that is down just now is no reason to sign in again.
+	if err = failure; !fault.Is(err, fault.NeedsSignIn) && !fault.Is(err, fault.CredentialsRejected) {
+		scope := change.Scope{Actor: result.Actor, Workspace: before.Workspace}
+		detail, err = s.edit(ctx, scope, before.ID, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
+			if !connector.SameServer(before) {
+				return errEditedMeanwhile
+			}
+			return s.useGrant(ctx, c, connector, result.Secrets, offer, failure)
+		})
+	}
+	if err != nil {
+		drop := func(tx *store.Tx) error {
+			if now := s.Changes.Snapshots.Current().ConnectorByUID(before.UID); now != nil && now.Secrets.Grant() == result.Secrets.Grant() {
+				return nil
+			}
+			return tx.DeleteGrant(ctx, before.UID, result.Secrets.Grant())
+		}
+		return nil, errors.Join(err, s.Changes.Store.Write(ctx, drop))
+	}
+	return &SignedIn{before.Workspace, detail}, nil
+}
+
+func (s *Service) useGrant(ctx context.Context, c *change.Change, connector *snapshot.Connector, secrets *snapshot.Secrets, offer *upstream.Offer, failure error) error {
+	if err := s.replaceGrant(ctx, c, connector, secrets); err != nil {
+		return err
+	}
+	if err := c.Record(ctx, change.Action{Name: "connector.sign-in", Connector: connector.ID}, ""); err != nil {
+		return err
+	}
+	if failure != nil {
+		return c.Tx.SaveHealth(ctx, connector.UID, fault.From(failure))
+	}
+	if err := c.Tx.SaveHealth(ctx, connector.UID, nil); err != nil {
+		return err
+	}
+	if err := c.Reload(ctx); err != nil {
+		return err
+	}
+	return s.compare(ctx, c, c.Snapshot.ConnectorByUID(connector.UID), offer, false)
+}
+
+// replaceGrant stores secrets that name another grant, or none. The old one is
+// dropped and not revoked: to some servers, that would end the new one too.
+func (s *Service) replaceGrant(ctx context.Context, c *change.Change, connector *snapshot.Connector, secrets *snapshot.Secrets) error {
+	row := connector.Connector
+	if err := secrets.Seal(s.Vault, &row); err != nil {
+		return err
+	}
+	if err := c.Tx.DeleteGrant(ctx, row.UID, connector.Secrets.Grant()); err != nil {
+		return err
+	}
+	return c.Tx.SaveConnector(ctx, row)
+}
+
+// GrantEnded has a connector wait for a sign-in again, and tells the admins.
+func (s *Service) GrantEnded(ctx context.Context, uid, grant string) {
+	ended := func(c *snapshot.Connector) bool { return c != nil && c.Secrets.Grant() == grant }
+	was := s.Changes.Snapshots.Current().ConnectorByUID(uid)
+	if !ended(was) {
+		return
+	}
+	_, err := s.Changes.Do(ctx, change.Scope{Actor: change.System, Workspace: was.Workspace}, change.Admin, func(ctx context.Context, c *change.Change) error {
+		connector := c.Snapshot.ConnectorByUID(uid)
+		if !ended(connector) {
+			return nil
+		}
+		secrets := *connector.Secrets
+		secrets.SignIn = new(*secrets.SignIn)
+		by := secrets.SignIn.By
+		secrets.SignIn.Grant, secrets.SignIn.By = "", ""
+		if err := s.replaceGrant(ctx, c, connector, &secrets); err != nil {
+			return err
+		}
+		err := s.Notices.Send(ctx, c.Tx, notice.NeedsSignIn, notice.Data{
+			Workspace: c.Workspace, Connector: connector.ID, Link: Path(c.Workspace, connector.ID),
+			Text: fmt.Sprintf("The server of %s has ended its sign-in. Its tools fail until an admin signs in again.", connector.Name),
+		})
+		if err != nil {
+			return err
+		}
+		return c.Record(ctx, change.Action{Name: "connector.grant-ended", Connector: connector.ID}, "signed in by %s", by)
+	})
+	if err != nil {
+		s.Log.Error("Could not note that a grant has ended; the next call tries again", "connector", was.ID, "error", err)
+	}
+}
+
+// forgetGrant deletes a connector's grant. The function that it returns, for
+// after the change, revokes it. That may fail, and the grant is gone all the same.
+func (s *Service) forgetGrant(ctx context.Context, c *change.Change, connector *snapshot.Connector) (func(), error) {
+	revoke, err := s.SignIns.Forget(ctx, c.Tx, signin.TargetOf(connector))
+	return func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+		defer cancel()
+		if err := revoke(ctx); err != nil {
+			s.Log.Warn("Could not revoke a grant at its server", "connector", connector.ID, "error", err)
+		}
+	}, err
+}
+
+// firstSight completes a connector whose server has listed its tools for the
+// first time. No tool has a name yet, so the provider can still change.
+func firstSight(ctx context.Context, c *change.Change, connector *snapshot.Connector, offer *upstream.Offer) (*snapshot.Connector, error) {
+	row := connector.Connector
+	if proposed := catalog.ProposeProvider(offer.Name); row.Setup.V.ProposeProvider && proposed != "" {
+		if provider, _ := chooseProvider(c.Space, row.Origin, proposed, row.ID); provider == proposed {
+			row.Provider = provider
+		}
+	}
+	row.Setup.V.Unchecked, row.Setup.V.ProposeProvider = false, false
+	if err := c.Tx.SaveConnector(ctx, row); err != nil {
+		return nil, err
+	}
+	if err := c.Record(ctx, change.Action{Name: "connector.probe", Connector: row.ID}, "first listed its tools; provider %s", row.Provider); err != nil {
+		return nil, err
+	}
+	err := c.Reload(ctx)
+	return c.Snapshot.ConnectorByUID(row.UID), err
+}
+
+// finishSetup returns the agents that were chosen when a connector was added
+// without its tools. With the last of those accepted, they are forgotten.
+func finishSetup(ctx context.Context, c *change.Change, connector *snapshot.Connector, last bool) (agents []string, err error) {
+	row := connector.Connector
+	for _, agent := range c.Space.Agents {
+		if slices.Contains(row.Setup.V.Agents, agent.UID) {
+			agents = append(agents, agent.Name)
+		}
+	}
+	if last && row.Setup.V.Agents != nil {
+		row.Setup.V.Agents = nil
+		err = c.Tx.SaveConnector(ctx, row)
+	}
+	return agents, err
+}
