@@ -17,6 +17,10 @@ func (s *server) connectorRoutes() {
 		func(ctx context.Context, scope change.Scope, in *With[connector.Draft]) (*connector.Review, error) {
 			return s.Connectors.Check(ctx, scope, in.Body)
 		})
+	route(s, "POST /connectors/try", "try-draft", "Validate arguments for a server that is not added yet, and show the request",
+		func(ctx context.Context, scope change.Scope, in *With[connector.DraftTrial]) (*connector.TrialResult, error) {
+			return s.Connectors.TryDraft(ctx, scope, in.Body)
+		})
 	route(s, "POST /connectors", "add-connector", "Add a connector",
 		func(ctx context.Context, scope change.Scope, in *With[connector.NewConnector]) (*connector.Added, error) {
 			return s.Connectors.Add(ctx, scope, in.Body)

@@ -71,6 +71,11 @@ func (s *server) workspaceRoutes() {
 			return s.Workspaces.Audit(ctx, scope, in.filter(), func(e *audit.Entry) error { return write(e) })
 		})
 
+	route(s, "GET /audit/usage", "usage", "Sum up each connector's calls, errors and latency over the last day",
+		func(ctx context.Context, scope change.Scope, _ *InWorkspace) ([]*audit.Usage, error) {
+			return s.Workspaces.Usage(ctx, scope)
+		})
+
 	route(s, "GET /notices", "list-channels", "List where notices go",
 		func(ctx context.Context, scope change.Scope, _ *InWorkspace) ([]notice.Channel, error) {
 			return s.Notices.List(ctx, scope)

@@ -30,6 +30,8 @@ const (
 	ServerError = "server_error" // the server answered with a JSON-RPC error
 	Cancelled   = "cancelled"
 	NotSent     = "not_sent"
+	Held        = "held"    // it asked, and made an approval's record
+	Joined      = "joined"  // it waited on a record that was there
 	Running     = "running" // never stored: an unfinished entry of this very process
 )
 
@@ -120,7 +122,7 @@ func (l *Log) Drain(ctx context.Context) error {
 		if len(entries) == 0 {
 			return nil
 		}
-		return l.store.SaveAudit(ctx, entries)
+		return l.store.SaveAudit(ctx, entries, l.sum(entries)...)
 	})
 }
 

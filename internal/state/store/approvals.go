@@ -113,3 +113,14 @@ func (t *Tx) SaveApprovalBody(ctx context.Context, b ApprovalBody) error {
 func (t *Tx) DeleteApprovalBodies(ctx context.Context, id string) error {
 	return t.exec(ctx, "DELETE FROM approval_bodies WHERE approval_id = ?", id)
 }
+
+// NewestApproval counts a workspace's records in a state, and returns the newest or nil.
+func (q Queries) NewestApproval(ctx context.Context, workspace, state string) (int, *Approval, error) {
+	const from = " FROM approvals WHERE workspace_id = ? AND state = ?"
+	count, err := value[int](ctx, q, "SELECT COUNT(*)"+from, workspace, state)
+	if err != nil || count == 0 {
+		return 0, nil, err
+	}
+	newest, err := get[Approval](ctx, q, "SELECT *"+from+" ORDER BY created_at DESC LIMIT 1", workspace, state)
+	return count, newest, err
+}

@@ -43,9 +43,14 @@ func (t *Tx) SaveAuditEntry(ctx context.Context, e *AuditEntry) error {
 	return t.exec(ctx, insertAudit(1), e.appendArgs(nil)...)
 }
 
-// SaveAudit adds entries, whose keys must differ.
-func (s *Store) SaveAudit(ctx context.Context, entries []AuditEntry) error {
+// SaveAudit adds entries, whose keys must differ, and adds to the sums of usage.
+func (s *Store) SaveAudit(ctx context.Context, entries []AuditEntry, sums ...*Usage) error {
 	return s.Write(ctx, func(t *Tx) error {
+		for _, sum := range sums {
+			if err := t.AddUsage(ctx, sum); err != nil {
+				return err
+			}
+		}
 		full := t.tx.StmtContext(ctx, s.auditInsert)
 		defer full.Close()
 		var args []any
@@ -101,6 +106,15 @@ func (q Queries) Audit(ctx context.Context, a AuditQuery) ([]AuditEntry, error) 
 		where(true, "(at, run) "+beyond+" (?, ?)", a.After.At, a.After.Run)
 	}
 	return list[AuditEntry](ctx, q, query+order+" LIMIT ?", append(args, a.Limit)...)
+}
+
+// AuditHorizon returns the time of the entry that lies n before a moment, or zero.
+func (q Queries) AuditHorizon(ctx context.Context, workspace string, before int64, n int) (int64, error) {
+	at, err := get[int64](ctx, q, "SELECT at FROM audit WHERE workspace_id = ? AND at < ? ORDER BY at DESC LIMIT 1 OFFSET ?", workspace, before, n)
+	if at == nil {
+		return 0, err
+	}
+	return *at, nil
 }
 
 // PruneAudit removes some of a workspace's entries from before a moment, few

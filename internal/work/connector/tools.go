@@ -1,9 +1,7 @@
 package connector
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,10 +9,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/expr"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
-	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/policy"
-	"github.com/toolwicket/toolwicket/internal/core/tooldef"
-	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 	"github.com/toolwicket/toolwicket/internal/state/store"
@@ -86,14 +81,16 @@ func (s *Service) Tool(scope change.Scope, connector, name string) (*Tool, error
 
 // A ToolEdit changes some of a connector's tools alike. What it leaves out stays as it is.
 type ToolEdit struct {
-	Tools      []string       `json:"tools" minItems:"1" doc:"By the server's names for them."`
-	Mode       catalog.Mode   `json:"mode,omitempty" enum:"run,ask,off"`
-	Unattended *bool          `json:"unattended,omitzero" doc:"Sets or clears the mark that lets unattended tokens call."`
-	Picked     *bool          `json:"picked,omitzero"`
-	Rules      []catalog.Rule `json:"rules,omitzero" doc:"Replaces the argument rules."`
-	AddRule    *catalog.Rule  `json:"add_rule,omitzero"`
-	RemoveRule string         `json:"remove_rule,omitempty" doc:"The expression of the rules to remove."`
-	ApproveFor []string       `json:"approve_for,omitempty" doc:"Agents on whose approval allowlists to put the tools."`
+	Tools       []string       `json:"tools" minItems:"1" doc:"By the server's names for them."`
+	Mode        catalog.Mode   `json:"mode,omitempty" enum:"run,ask,off"`
+	Unattended  *bool          `json:"unattended,omitzero" doc:"Sets or clears the mark that lets unattended tokens call."`
+	Picked      *bool          `json:"picked,omitzero"`
+	Rules       []catalog.Rule `json:"rules,omitzero" doc:"Replaces the argument rules."`
+	AddRule     *catalog.Rule  `json:"add_rule,omitzero"`
+	RemoveRule  string         `json:"remove_rule,omitempty" doc:"The expression of the rules to remove."`
+	AllowFor    []string       `json:"allow_for,omitempty" doc:"Agents that are to get the tools, of this account alone."`
+	DisallowFor []string       `json:"disallow_for,omitempty" doc:"Agents that are to lose them, even where a pattern covers them."`
+	ApproveFor  []string       `json:"approve_for,omitempty" doc:"Agents on whose approval allowlists to put the tools."`
 }
 
 // SetTools changes tools and returns them.
@@ -122,7 +119,7 @@ func (s *Service) SetTools(ctx context.Context, scope change.Scope, connector st
 		if err := c.Tx.SaveTools(ctx, owner.UID, edited...); err != nil {
 			return err
 		}
-		if err := approveFor(ctx, c, e.ApproveFor, edited); err != nil {
+		if err := e.tick(ctx, c, edited); err != nil {
 			return err
 		}
 		return c.Record(ctx, change.Action{Name: "tool.set", Connector: owner.ID, Target: strings.Join(ownNames(edited), " ")}, "%s", said)
@@ -155,6 +152,8 @@ func (e ToolEdit) check() (string, error) {
 	say(e.Picked != nil, "picked %t", e.Picked != nil && *e.Picked)
 	say(e.Rules != nil, "rules replaced")
 	say(e.RemoveRule != "", "rule removed: %s", e.RemoveRule)
+	say(len(e.AllowFor) > 0, "allowed for %v", e.AllowFor)
+	say(len(e.DisallowFor) > 0, "disallowed for %v", e.DisallowFor)
 	say(len(e.ApproveFor) > 0, "approved for %v", e.ApproveFor)
 	rules := e.Rules
 	if e.AddRule != nil {
@@ -211,67 +210,47 @@ func (e ToolEdit) apply(t *catalog.Tool) error {
 	return nil
 }
 
-// approveFor approves each tool for its own account alone.
-func approveFor(ctx context.Context, c *change.Change, agents []string, tools []*catalog.Tool) error {
+// tick puts the tools on, or takes them off, the allowlists of the agents named.
+func (e ToolEdit) tick(ctx context.Context, c *change.Change, tools []*catalog.Tool) error {
+	agents := slices.Concat(e.AllowFor, e.DisallowFor, e.ApproveFor)
 	if err := checkAgents(c.Space, agents); err != nil || len(agents) == 0 {
 		return err
 	}
-	names := make([]string, len(tools))
-	for i, t := range tools {
-		if names[i] = t.Name; len(c.Space.Table.Route(t.Name).Tools) > 1 {
-			names[i] = t.ApartName
+	return settleAgents(ctx, c, nil, func(agent *snapshot.Agent, row *store.Agent) bool {
+		each := func(named []string, list *policy.Entries, edit func(policy.Entries, *catalog.Table, *catalog.Tool) policy.Entries) {
+			for i := 0; i < len(tools) && slices.Contains(named, agent.Name); i++ {
+				*list = edit(*list, c.Space.Table, tools[i])
+			}
 		}
-	}
-	var refused error
-	err := settleAgents(ctx, c, nil, func(agent *snapshot.Agent, row *store.Agent) bool {
-		chosen := refused == nil && slices.Contains(agents, agent.Name)
-		if chosen {
-			row.Approved.V, refused = row.Approved.V.Add(c.Space.Table, false, names...)
-		}
-		return chosen
+		each(e.AllowFor, &row.Tools.V, policy.Entries.Tick)
+		each(e.DisallowFor, &row.Tools.V, policy.Entries.Untick)
+		each(e.ApproveFor, &row.Approved.V, policy.Entries.Tick)
+		return slices.Contains(agents, agent.Name)
 	})
-	return cmp.Or(refused, err)
 }
 
-// A Trial asks what a call would look like.
-type Trial struct {
-	Tool      string          `json:"tool" doc:"The server's name for it."`
-	Arguments json.RawMessage `json:"arguments,omitzero"`
+// A Holder says what one agent's allowlists make of a tool.
+type Holder struct {
+	Agent             string
+	Allowed, Approved bool
 }
 
-// A TrialResult is a call that was checked and not made.
-type TrialResult struct {
-	Valid    bool     `json:"valid"`
-	Problems []string `json:"problems,omitempty" doc:"How the arguments break the tool's inputSchema."`
-	Skipped  string   `json:"skipped,omitempty" doc:"Why the arguments could not be checked."`
-	Request  string   `json:"request" doc:"The HTTP request that would be sent, with secrets masked."`
-}
-
-// Try validates arguments and shows the request that they would make. It never sends it.
-func (s *Service) Try(scope change.Scope, connector string, trial Trial) (*TrialResult, error) {
-	_, c, err := s.read(scope, change.Admin, connector)
+// Holders returns, for each of a connector's tools named, a holder for each agent named.
+func (s *Service) Holders(scope change.Scope, connector string, tools, agents []string) ([][]Holder, error) {
+	w, c, err := s.read(scope, change.Admin, connector)
 	if err != nil {
 		return nil, err
 	}
-	t, err := findTool(c, trial.Tool)
-	if err != nil {
-		return nil, err
+	holders := make([][]Holder, len(tools))
+	for i, name := range tools {
+		t := c.Tool(name)
+		for _, agent := range agents {
+			h := Holder{Agent: agent}
+			if a, err := w.Agent(agent); err == nil && t != nil {
+				h.Allowed, h.Approved = a.Policy.Tools.Covers(t), a.Policy.Approved.Covers(t)
+			}
+			holders[i] = append(holders[i], h)
+		}
 	}
-	def := t.Reviewed
-	if def == nil {
-		def = t.Offered
-	}
-	return try(c.Secrets, dialect(c), def, trial.Arguments)
-}
-
-func try(secrets *snapshot.Secrets, d upstream.Dialect, def *tooldef.Definition, raw []byte) (*TrialResult, error) {
-	arguments, _, err := mcp.TypedArguments(raw)
-	if err != nil {
-		return nil, err
-	}
-	result := new(TrialResult)
-	result.Problems, result.Skipped = def.Validate(arguments)
-	result.Valid = len(result.Problems) == 0
-	result.Request, err = upstream.Preview(secrets, d, &upstream.Request{Method: mcp.CallTool, Tool: def, Arguments: arguments})
-	return result, err
+	return holders, nil
 }

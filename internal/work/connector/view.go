@@ -215,7 +215,27 @@ func (s *Service) Show(ctx context.Context, scope change.Scope, name string) (*D
 	return detail, s.Changes.Store.Write(ctx, func(tx *store.Tx) error { return tx.SaveShown(ctx, c.UID, shown) })
 }
 
+// Overview is Show for a page: only the first limit unreviewed tools come with
+// their definitions and diffs, and the page names the version that it accepts.
+func (s *Service) Overview(ctx context.Context, scope change.Scope, name string, limit int) (*Detail, error) {
+	w, err := s.Changes.Read(scope, change.Member)
+	if err != nil {
+		return nil, err
+	}
+	return s.describe(ctx, scope, w, name, func(t *catalog.Tool) bool {
+		if t.State() == catalog.Reviewed {
+			return false
+		}
+		limit--
+		return limit >= 0
+	})
+}
+
 func (s *Service) detail(ctx context.Context, scope change.Scope, w *snapshot.Workspace, name string) (*Detail, error) {
+	return s.describe(ctx, scope, w, name, func(*catalog.Tool) bool { return true })
+}
+
+func (s *Service) describe(ctx context.Context, scope change.Scope, w *snapshot.Workspace, name string, whole func(*catalog.Tool) bool) (*Detail, error) {
 	c, err := w.Connector(name)
 	if err != nil {
 		return nil, err
@@ -223,7 +243,7 @@ func (s *Service) detail(ctx context.Context, scope change.Scope, w *snapshot.Wo
 	health, err := s.health(ctx, w.ID)
 	d := &Detail{Summary: summarize(c, health[c.UID], scope.Actor.RoleIn(w)), Version: catalog.Version(c.Tools), Tools: make([]Tool, len(c.Tools))}
 	for i, t := range c.Tools {
-		d.Tools[i] = toolView(w.Table, t, true)
+		d.Tools[i] = toolView(w.Table, t, whole(t))
 	}
 	return d, err
 }

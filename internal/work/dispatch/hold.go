@@ -15,12 +15,8 @@ import (
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 )
 
-// What the audit log says of calls that meet an approval's record.
-const (
-	outcomeHeld     = "held"
-	outcomeJoined   = "joined"
-	verdictApproved = "approved"
-)
+// verdictApproved is the decision in the audit entry of a call that a yes has sent.
+const verdictApproved = "approved"
 
 // ask holds a call for a person's yes.
 func (d *Dispatcher) ask(ctx context.Context, c *Call, call *approval.Call) Reply {
@@ -34,9 +30,9 @@ func (d *Dispatcher) ask(ctx context.Context, c *Call, call *approval.Call) Repl
 		reply, _ := d.errorReply(err)
 		return d.refuse(c, call.Decision, reply)
 	}
-	outcome := outcomeJoined
+	outcome := audit.Joined
 	if made {
-		outcome = outcomeHeld
+		outcome = audit.Held
 	}
 	return d.wait(ctx, c, call.Decision, id, outcome)
 }
@@ -68,7 +64,7 @@ func (d *Dispatcher) joinIfWaiting(ctx context.Context, c *Call, call *approval.
 		reply, _ := d.errorReply(err)
 		return d.refuse(c, call.Decision, reply), true
 	case id != "":
-		return d.wait(ctx, c, call.Decision, id, outcomeJoined), true
+		return d.wait(ctx, c, call.Decision, id, audit.Joined), true
 	}
 	if others, err := d.Store.HasOpenCall(ctx, open); err == nil && !others {
 		mayJoin.Store(false)
@@ -93,6 +89,11 @@ func (d *Dispatcher) wait(ctx context.Context, c *Call, decision policy.Decision
 		reply, _ := d.errorReply(err)
 		return reply
 	}
+	if response.State == approval.Withdrawn && c.Name != approval.GetResult {
+		// Another request cancelled just before this one was counted, and this one still stands.
+		c.entry = newEntry(&c.Caller, c.Name)
+		return d.route(ctx, c)
+	}
 	return Reply{Result: response.Result, Error: response.Error, finish: response.Finish}
 }
 
@@ -103,7 +104,7 @@ func (d *Dispatcher) getResult(ctx context.Context, c *Call) Reply {
 		return d.refuse(c, refusal(fault.From(err).Code), reply)
 	}
 	c.entry.Connector = r.Connector
-	return d.wait(ctx, c, ownTool, r.ID, outcomeJoined)
+	return d.wait(ctx, c, ownTool, r.ID, audit.Joined)
 }
 
 // SendApproved is the [approval.Sender]. Only the tool and the arguments are

@@ -142,6 +142,17 @@ CREATE TABLE audit (
     PRIMARY KEY (workspace_id, at, run)
 ) WITHOUT ROWID;
 
+-- The calls that were forwarded, summed by the hour, for charts.
+CREATE TABLE usage (
+    workspace_id TEXT NOT NULL,
+    hour         INTEGER NOT NULL,
+    connector    TEXT NOT NULL,
+    calls        INTEGER NOT NULL,
+    errors       INTEGER NOT NULL,
+    duration     INTEGER NOT NULL, -- microseconds, in all
+    PRIMARY KEY (workspace_id, hour, connector)
+) WITHOUT ROWID;
+
 CREATE TABLE jobs (
     kind         TEXT NOT NULL,
     key          TEXT NOT NULL,
