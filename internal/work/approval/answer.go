@@ -33,7 +33,7 @@ type Approval struct {
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 	Approver   string    `json:"approver,omitempty"`
 	Reason     string    `json:"reason,omitempty" doc:"The approver's reason, or why the call failed unsent."`
-	Outcome    string    `json:"outcome,omitempty" doc:"How a call that ran ended, as in the audit log."`
+	Outcome    string    `json:"outcome,omitempty" doc:"How a call that was tried ended, as in the audit log."`
 
 	Arguments     json.RawMessage `json:"arguments,omitzero" doc:"Left out of a list when over 16 KiB, and erased when the record expires."`
 	ArgumentsText string          `json:"arguments_text,omitempty" doc:"The exact bytes that the server gets. Not in lists."`

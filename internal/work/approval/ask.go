@@ -92,7 +92,7 @@ func (d *Desk) Ask(ctx context.Context, c *Call) (id string, made bool, err erro
 		// Taking turns with changes lets each snapshot know the records made before it.
 		if version, err := tx.Advance(ctx, 0); err != nil {
 			return err
-		} else if version != c.Caller.Snapshot.Version {
+		} else if version > c.Caller.Snapshot.Version {
 			return ErrStale
 		}
 		if r, err := tx.OpenApproval(ctx, c.Caller.TokenID, key); err != nil {
@@ -125,7 +125,11 @@ func (d *Desk) create(ctx context.Context, tx *store.Tx, id, key string, c *Call
 		Workspace: r.Workspace, Link: Path(r.Workspace, id), Connector: r.Connector, Approval: id, Agent: r.Agent, Tool: r.Tool,
 		Text: fmt.Sprintf("%s wants to call %s (%s), and waits for a yes.", r.Agent, r.Tool, c.Connector.Name),
 	}
-	if limits.NoticeArguments && len(c.Arguments) <= maxNoticeArguments {
+	switch {
+	case !limits.NoticeArguments:
+	case len(c.Arguments) > maxNoticeArguments:
+		data.Text += " Its arguments are too large for a notice."
+	default:
 		data.Arguments = c.Arguments
 	}
 	if err := tx.SaveApproval(ctx, r); err != nil {

@@ -136,6 +136,10 @@ func (d *Desk) announce(ctx context.Context, tx *store.Tx, r *store.Approval) er
 	return d.Changes.Bus.Publish(ctx, tx, Topic(r.Workspace), "")
 }
 
+func action(name string, r *store.Approval) change.Action {
+	return change.Action{Name: name, Connector: r.Connector, Target: r.Tool, Approval: r.ID}
+}
+
 // end makes a record final. Its caller has until the expiry to collect it.
 func (d *Desk) end(r *store.Approval, state string) {
 	r.State, r.FinishedAt = state, store.Now()

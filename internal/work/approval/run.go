@@ -26,6 +26,9 @@ func (d *Desk) advance(ctx context.Context, job *store.Job) (store.Time, error) 
 		if r, err = d.run(ctx, r); err != nil {
 			return jobs.Done, err
 		}
+		if r.State == Approved { // A change came first, so it must be considered again.
+			return store.Now(), nil
+		}
 		return r.ExpiresAt, nil
 	}
 	next := jobs.Done
@@ -73,12 +76,13 @@ func (d *Desk) run(ctx context.Context, r *store.Approval) (*store.Approval, err
 	if err := d.Changes.Snapshots.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	call, obstacle := d.reconsider(d.Changes.Snapshots.Current(), r, arguments)
+	snap := d.Changes.Snapshots.Current()
+	call, obstacle := d.reconsider(snap, r, arguments)
 	claimed := false
 	r, err = d.step(ctx, r.ID, func(tx *store.Tx, r *store.Approval) (bool, error) {
-		switch {
-		case r.State != Approved:
-			return false, nil
+		switch version, err := tx.Version(ctx); {
+		case err != nil, r.State != Approved, version > snap.Version:
+			return false, err
 		case obstacle != "":
 			return true, d.fail(ctx, tx, r, obstacle)
 		}
@@ -132,8 +136,10 @@ func (d *Desk) keep(ctx context.Context, id string, response []byte, outcome str
 			if r.State != Running && r.State != Unknown {
 				return false, nil
 			}
-			d.end(r, Done)
-			r.Outcome = outcome
+			d.end(r, stateAfter(outcome))
+			if r.Outcome = outcome; r.State == Failed {
+				r.Note = "It ended as " + outcome + "."
+			}
 			return true, d.savePart(ctx, tx, id, partResponse, response)
 		})
 		if err == nil || fault.Is(err, fault.NotFound) || time.Now().After(deadline) {
@@ -145,6 +151,17 @@ func (d *Desk) keep(ctx context.Context, id string, response []byte, outcome str
 		case <-time.After(500 * time.Millisecond):
 		}
 	}
+}
+
+// stateAfter is Failed only for outcomes which prove that no server took the call.
+func stateAfter(outcome string) string {
+	switch fault.Code(outcome) {
+	case fault.OutcomeUnknown:
+		return Unknown
+	case fault.Unreachable, fault.HostNotAllowed, fault.TimedOut, fault.NeedsToken, fault.NeedsSignIn, fault.CredentialsRejected:
+		return Failed
+	}
+	return Done
 }
 
 // FailWaiting ends, as part of a change, the pending calls that match.

@@ -40,6 +40,13 @@ func (s *Service) deliverJob(ctx context.Context, job *store.Job) (store.Time, e
 	if err != nil || channel == nil {
 		return jobs.Done, err
 	}
+	// The allowlist and notice-arguments count as they are now, on whichever node they were set.
+	if err := s.Changes.Snapshots.Refresh(ctx); err != nil {
+		return jobs.Done, err
+	}
+	if w := s.Changes.Snapshots.Current().Workspaces[channel.Workspace]; w == nil || !w.Settings.NoticeArguments {
+		d.Notice.Data.Arguments = nil
+	}
 	failure, err := s.deliver(ctx, channel, job.Key, d.Notice)
 	if err != nil || failure == nil || job.Attempts > len(retries) {
 		return jobs.Done, err
@@ -67,10 +74,14 @@ func (s *Service) deliver(ctx context.Context, channel *store.Channel, id string
 			failure = fault.New(fault.Unreachable, "%s answered the notice with %d %s.", channel.Origin, resp.StatusCode, http.StatusText(resp.StatusCode)).
 				Then("Check the address; redirects are not followed.")
 		}
+	} else if ctx.Err() != nil {
+		return nil, ctx.Err() // It is not the channel's failure.
 	} else if failure, _ = errors.AsType[*fault.Failure](err); failure == nil {
 		failure = fault.New(fault.Unreachable, "%s did not answer the notice.", channel.Origin).Then("Check that it is running.")
 	}
-	return failure, s.Changes.Store.Write(ctx, func(tx *store.Tx) error { return tx.SaveDelivery(ctx, channel.UID, failure) })
+	// This is only for people to look at: failing here would send a notice that was taken again.
+	_ = s.Changes.Store.Write(ctx, func(tx *store.Tx) error { return tx.SaveDelivery(ctx, channel.UID, failure) })
+	return failure, nil
 }
 
 func request(ctx context.Context, kind string, secrets channelSecrets, id string, n Notice) (*http.Request, error) {
@@ -89,8 +100,9 @@ func request(ctx context.Context, kind string, secrets channelSecrets, id string
 	req.Close = true // Each delivery has a transport of its own.
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("User-Agent", upstream.UserAgent)
-	if password, ok := req.URL.User.Password(); ok {
-		req.SetBasicAuth(req.URL.User.Username(), password)
+	if user := req.URL.User; user != nil {
+		password, _ := user.Password()
+		req.SetBasicAuth(user.Username(), password)
 	}
 	if kind == Slack {
 		return req, nil
