@@ -3,8 +3,9 @@
 //	go run ./bench/toolsearch
 //
 // It installs pinned versions of public MCP servers from npm, without their
-// install scripts, lists their tools with no network, and runs each set of
-// queries over all of those tools together. It needs Linux, Node and unshare.
+// install scripts, and lists their tools with no network. Each set of queries
+// runs twice: within the server of a query's first label, as an agent searches,
+// and over all the tools together, which is harder. It needs Linux, Node and unshare.
 package main
 
 import (
@@ -14,24 +15,26 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
-
-	"github.com/toolwicket/toolwicket/internal/core/toolindex"
 )
 
-const top = 5
+const (
+	top = 5
+	// small is the most tools of a server in which five results are easily right.
+	small = 20
+)
 
 func main() {
 	dir := flag.String("dir", "", "where to install the servers (default: in the user's cache folder)")
+	misses := flag.Bool("misses", false, "show the queries that were missed; tuning on them spoils their set")
 	flag.Parse()
-	if err := run(*dir); err != nil {
+	if err := run(*dir, *misses); err != nil {
 		fmt.Fprintln(os.Stderr, "toolsearch:", err)
 		os.Exit(1)
 	}
 }
 
-func run(dir string) error {
+func run(dir string, showMisses bool) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 
@@ -50,52 +53,39 @@ func run(dir string) error {
 		return err
 	}
 
-	var entries []toolindex.Entry
-	var labels []string
+	all, byProvider := new(collection), map[string]*collection{}
 	for _, s := range servers {
 		tools, err := s.listTools(ctx, dir)
 		if err != nil {
 			return fmt.Errorf("listing the tools of %s: %w", s.pkg, err)
 		}
-		for _, tool := range tools {
-			if tool.Withheld != "" {
-				fmt.Printf("withheld: %s/%s: %s\n", s.provider, tool.Name, tool.Withheld)
-				continue
-			}
-			entries = append(entries, toolindex.Entry{Name: s.provider + "_" + tool.Name, Def: tool})
-			labels = append(labels, s.provider+"/"+tool.Name)
-		}
+		byProvider[s.provider] = new(collection)
+		byProvider[s.provider].add(s.provider, tools)
+		all.add(s.provider, tools)
+		fmt.Printf("%s: %d tools\n", s.provider, len(byProvider[s.provider].labels))
 	}
-	fmt.Printf("%d tools from %d servers\n", len(entries), len(servers))
+	fmt.Printf("%d tools from %d servers\n", len(all.labels), len(servers))
 
-	sets, err := readQuerySets(labels)
+	sets, err := readQuerySets(all.labels)
 	if err != nil {
 		return err
 	}
-	index := toolindex.New(entries)
 	for _, set := range sets {
-		report(set, index, labels)
+		var within, large, union tally
+		for _, q := range set.queries {
+			provider, _, _ := strings.Cut(q.right[0], "/")
+			own := byProvider[provider]
+			found := own.search(q.text)
+			within.count(q, found)
+			if len(own.labels) > small {
+				large.count(q, found)
+			}
+			union.count(q, all.search(q.text))
+		}
+		fmt.Printf("\n%s\n  within one server:  %s\n    of over %d tools: %s\n  all servers as one: %s\n", set.name, within, small, large, union)
+		if showMisses {
+			fmt.Printf("Missed within one server:\n%sMissed among all:\n%s", strings.Join(within.misses, ""), strings.Join(union.misses, ""))
+		}
 	}
 	return nil
-}
-
-func report(set querySet, index *toolindex.Index, labels []string) {
-	var first int
-	var misses []string
-	for _, q := range set.queries {
-		var found []string
-		for _, i := range index.Search(q.text, top, nil) {
-			found = append(found, labels[i])
-		}
-		switch slices.IndexFunc(found, func(label string) bool { return slices.Contains(q.right, label) }) {
-		case 0:
-			first++
-		case -1:
-			misses = append(misses, fmt.Sprintf("  missed %q\n    want %s\n    got  %s\n",
-				q.text, strings.Join(q.right, " "), strings.Join(found, " ")))
-		}
-	}
-	total := len(set.queries)
-	share := func(n int) string { return fmt.Sprintf("%d of %d (%.1f%%)", n, total, 100*float64(n)/float64(total)) }
-	fmt.Printf("\n%s: %s in the top %d, %s first\n%s", set.name, share(total-len(misses)), top, share(first), strings.Join(misses, ""))
 }

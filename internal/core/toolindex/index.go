@@ -6,6 +6,7 @@ package toolindex
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -22,6 +23,9 @@ const (
 // synonymWeight is what a synonym is worth beside the word that was asked for.
 const synonymWeight = 0.8
 
+// minKinship is the shortest beginning that two terms are unlikely to share by chance.
+const minKinship = 4
+
 // An Entry is one tool, under the name that agents see.
 type Entry struct {
 	Name string
@@ -32,6 +36,7 @@ type Entry struct {
 type Index struct {
 	names    []string
 	postings map[string][]posting
+	terms    []string // the keys of postings, sorted
 }
 
 // A posting is how well one term describes one entry.
@@ -66,6 +71,7 @@ func New(entries []Entry) *Index {
 			index.postings[term] = append(index.postings[term], posting{i, f / (f + saturation)})
 		}
 	}
+	index.terms = slices.Sorted(maps.Keys(index.postings))
 	return index
 }
 
@@ -93,7 +99,7 @@ func (x *Index) Search(query string, limit int, keep func(i int) bool) []int {
 		clear(related)
 		x.match(exact, term, kept)
 		x.match(related, term, kept)
-		for _, synonym := range synonyms()[term] {
+		for _, synonym := range append(x.kin(term), synonyms()[term]...) {
 			x.match(related, synonym, kept)
 		}
 		// A term counts once, by its best reading. Synonyms share one rarity, or an odd one would outweigh the word itself.
@@ -111,6 +117,23 @@ func (x *Index) Search(query string, limit int, keep func(i int) bool) []int {
 	}
 	slices.SortFunc(found, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(a, b)) })
 	return found[:min(max(limit, 0), len(found))]
+}
+
+// kin returns the indexed terms that begin with term, or with which it begins.
+// That joins what stemming cannot: clipped words, and words run together.
+func (x *Index) kin(term string) (terms []string) {
+	if len(term) < minKinship {
+		return nil
+	}
+	for n := minKinship; n < len(term); n++ {
+		if x.postings[term[:n]] != nil {
+			terms = append(terms, term[:n])
+		}
+	}
+	for i, _ := slices.BinarySearch(x.terms, term); i < len(x.terms) && strings.HasPrefix(x.terms[i], term); i++ {
+		terms = append(terms, x.terms[i])
+	}
+	return terms
 }
 
 // match raises the score of each kept entry that has term to that term's.

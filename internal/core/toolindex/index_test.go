@@ -40,6 +40,8 @@ func TestSearchPutsTheRightToolFirst(t *testing.T) {
 		"天气":                  "acme_get_HTTPStatus",
 		"deadline":            "acme_sendReminder",
 		"alphabetical":        "acme_list_invoices",
+		"alpha":               "acme_list_invoices",
+		"githubactions":       "acme_create_pull_request",
 		"erase a folder":      "acme_delete_directory",
 		"remove my directory": "acme_remove_directory",
 		" IT ":                "it",
