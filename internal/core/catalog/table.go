@@ -16,6 +16,21 @@ type Route struct {
 	Listed bool
 }
 
+// Bare reports whether the name is a server's own, with no prefix. That depends
+// on the name alone, since the account that chose to keep it may be gone.
+func (r *Route) Bare() bool {
+	t := r.Tools[0]
+	return r.Name == clean(t.Own) && r.Name != prefixed(t.Account.Provider, t.Own)
+}
+
+// Within returns r if it belongs to the provider, and otherwise nil. r may be nil.
+func (r *Route) Within(provider string) *Route {
+	if r == nil || r.Tools[0].Account.Provider != provider {
+		return nil
+	}
+	return r
+}
+
 // A Provider is the routes under one prefix.
 type Provider struct {
 	Name   string

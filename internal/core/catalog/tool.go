@@ -125,7 +125,7 @@ func (t *Tool) LostClaim() bool {
 
 // OutputChanged reports whether results may no longer fit the reviewed outputSchema.
 func (t *Tool) OutputChanged() bool {
-	return t.State() == Changed && !t.Reviewed.SameOutputSchema(t.Offered)
+	return t.State() == Changed && t.Reviewed.HasOutputSchema() && !t.Reviewed.SameOutputSchema(t.Offered)
 }
 
 // ProposedMode is the mode that accepting the offered definition gives the

@@ -93,6 +93,10 @@ func (e Entries) Add(table *catalog.Table, endings bool, texts ...string) (Entri
 		if err := checkEntry(text); err != nil {
 			return e, err
 		}
+		if r := table.Route(text); r != nil && r.Tools[0].Name != text && has(e.Except, r.Tools[0].Name) {
+			return e, fault.New(fault.Conflict, "%s is taken out of the list for every account, so adding %s would do nothing.", r.Tools[0].Name, text).
+				Then("Add %s, then take off the accounts that you do not want.", r.Tools[0].Name)
+		}
 		if i, excepted := slices.BinarySearch(e.Except, text); excepted {
 			e.Except = slices.Delete(e.Except, i, i+1)
 			names = append(names, text)
@@ -177,7 +181,7 @@ func (e Entries) Pin(table *catalog.Table) (_ Entries, changed bool) {
 
 func namesPrefixedTool(table *catalog.Table, name string) bool {
 	r := table.Route(name)
-	return r != nil && (!r.Tools[0].Account.KeepNames || r.Tools[0].Own != name)
+	return r != nil && !r.Bare()
 }
 
 // providerOf returns the longest provider that a glob starts with and whose

@@ -6,6 +6,7 @@ type Reason string
 
 // The reasons, in the order in which they are tried.
 const (
+	OwnTool            Reason = "own_tool"
 	UnknownTool        Reason = "unknown_tool"
 	ConnectorDisabled  Reason = "connector_disabled"
 	NotReviewed        Reason = "not_reviewed"
@@ -31,6 +32,7 @@ const (
 )
 
 var sentences = map[Reason]string{
+	OwnTool:            "Toolwicket answers this tool itself.",
 	UnknownTool:        "No tool has this name.",
 	ConnectorDisabled:  "The connector is disabled.",
 	NotReviewed:        "The tool is new, and nobody has accepted it yet.",
@@ -57,8 +59,9 @@ var sentences = map[Reason]string{
 
 // Sentence explains the decision to a person.
 func (d Decision) Sentence() string {
-	if d.Detail == "" {
-		return sentences[d.Reason]
+	sentence := sentences[d.Reason]
+	if sentence == "" || d.Detail == "" {
+		return sentence + d.Detail
 	}
-	return sentences[d.Reason] + " (" + d.Detail + ")"
+	return sentence + " (" + d.Detail + ")"
 }

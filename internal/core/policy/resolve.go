@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
@@ -49,9 +51,11 @@ func Resolve(c Caller, r *catalog.Route, arguments []byte, members mcp.Object) R
 		} else {
 			lapsed = t
 		}
-		if value := members.Get(t.Reviewed.AccountArg()); value != nil {
+		arg := t.Reviewed.AccountArg()
+		if value := members.Get(arg); value != nil {
 			named = true
-			if id, _ := mcp.String(value); id == t.Account.ID {
+			// Of two names for our argument, the shorter is the other tool's own.
+			if id, _ := mcp.String(value); id == t.Account.ID && (chosen == nil || len(arg) > len(chosen.Reviewed.AccountArg())) {
 				chosen = t
 			}
 		}
@@ -61,20 +65,47 @@ func Resolve(c Caller, r *catalog.Route, arguments []byte, members mcp.Object) R
 	case usable == 0 && lapsed != nil:
 		chosen = lapsed
 	case usable == 0:
-		chosen = r.Tools[0]
-	case usable == 1 && !named && lapsed == nil:
+		chosen = meant(r, members)
+	case usable == 1 && !named:
 		chosen = only
 	default:
-		// With a lapsed account beside a usable one, a call that names neither
-		// may have meant either, so it must say which.
 		return Resolution{Decision: badAccount(Usable(nil, c, r))}
 	}
 	if chosen.Reviewed != nil {
-		if arg := chosen.Reviewed.AccountArg(); members.Index(arg) >= 0 {
-			arguments = members.Without(arg).Append(nil)
+		if i := members.Index(chosen.Reviewed.AccountArg()); i >= 0 {
+			arguments = cutMember(arguments, members, i)
 		}
 	}
 	return Resolution{Decide(c, chosen, arguments), chosen, arguments}
+}
+
+// meant picks among hidden tools, so that explain and the audit log give the
+// reason of the account that was named.
+func meant(r *catalog.Route, members mcp.Object) *catalog.Tool {
+	for _, t := range r.Tools {
+		if members.String(t.Latest().AccountArg()) == t.Account.ID {
+			return t
+		}
+	}
+	return r.Tools[0]
+}
+
+// cutMember returns a copy of an object less its i'th member and one comma.
+// Every other byte stays, spacing included.
+func cutMember(object []byte, members mcp.Object, i int) []byte {
+	// Only spacing and punctuation lie between spans, so each is the next match.
+	var previous, start, end int
+	for _, m := range members[:i+1] {
+		previous, start = end, end+bytes.IndexByte(object[end:], '"')
+		end = start + len(m.Key)
+		end += bytes.IndexByte(object[end:], m.Value[0]) + len(m.Value)
+	}
+	if i > 0 {
+		start = previous
+	} else if len(members) > 1 {
+		end += bytes.IndexByte(object[end:], '"')
+	}
+	return slices.Concat(object[:start], object[end:])
 }
 
 // badAccount reads the same for an account that is forbidden, removed or unheard of.

@@ -28,6 +28,9 @@ func CanonicalArguments(args []byte) ([]byte, error) {
 	return canonical, nil
 }
 
+// HasOutputSchema reports whether the tool describes its results.
+func (d *Definition) HasOutputSchema() bool { return d.output != nil }
+
 // SameOutputSchema reports whether the two have the same outputSchema, order aside, or both have none.
 func (d *Definition) SameOutputSchema(other *Definition) bool {
 	if bytes.Equal(d.output, other.output) {

@@ -114,8 +114,17 @@ func (s *Service) Explain(scope change.Scope, name string, q Question) ([]Explan
 	}
 	if q.Arguments != nil || route == nil {
 		arguments, members, err := mcp.TypedArguments(q.Arguments)
-		r := policy.Resolve(caller.Policy(), route, arguments, members)
-		return []Explanation{explain(r.Tool, r.Decision)}, err
+		if err != nil {
+			return nil, err
+		}
+		if q.Arguments == nil {
+			members = nil
+		}
+		r, ours := s.Dispatcher.ExplainOwn(caller, q.Tool, members)
+		if !ours {
+			r = policy.Resolve(caller.Policy(), route, arguments, members)
+		}
+		return []Explanation{explain(r.Tool, r.Decision)}, nil
 	}
 	list := make([]Explanation, len(route.Tools))
 	for i, t := range route.Tools {

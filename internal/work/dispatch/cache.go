@@ -45,6 +45,7 @@ func (c *cache[K, V]) get(key K, limit int, build func() (value V, size int)) V 
 			return
 		}
 		entry.size, c.size = size, c.size+size
+		c.order.MoveToFront(element) // Others may have passed it while it was built.
 		for oldest := c.order.Back(); c.size > limit && oldest != element; oldest = c.order.Back() {
 			evicted := c.order.Remove(oldest).(*cached[K, V])
 			delete(c.entries, evicted.key)

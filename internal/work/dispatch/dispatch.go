@@ -63,7 +63,7 @@ type Call struct {
 // Call makes a call, which ends early if ctx does. The reply must be closed.
 func (d *Dispatcher) Call(ctx context.Context, c *Call) Reply {
 	c.entry = newEntry(&c.Caller, c.Name)
-	if f := d.limiters.admit(&c.Caller, c.Received); f != nil {
+	if f := d.limiters.admit(&c.Caller); f != nil {
 		return d.refuse(c, refusal(f.Code), failureReply(f)).suit(c.Revision)
 	}
 	return d.route(ctx, c).suit(c.Revision)
@@ -81,8 +81,8 @@ func (d *Dispatcher) route(ctx context.Context, c *Call) Reply {
 			return reply
 		}
 	}
-	if route != nil && c.viaIndex != "" && route.Tools[0].Account.Provider != c.viaIndex {
-		route = nil
+	if c.viaIndex != "" {
+		route = route.Within(c.viaIndex)
 	}
 	r := policy.Resolve(c.Caller.Policy(), route, c.Arguments, c.Members)
 	if r.Tool != nil {

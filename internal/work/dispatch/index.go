@@ -47,6 +47,15 @@ func (d *Dispatcher) invalid(c *Call, f *fault.Failure) Reply {
 
 // callThroughIndex unwraps a call, which then takes the path of any other.
 func (d *Dispatcher) callThroughIndex(ctx context.Context, c *Call, provider string) Reply {
+	if f := c.unwrap(); f != nil {
+		return d.invalid(c, f)
+	}
+	c.viaIndex, c.entry.Target, c.Headers = provider, c.Name, nil
+	return d.route(ctx, c)
+}
+
+// unwrap makes a call of an index's call tool the call that its arguments name.
+func (c *Call) unwrap() *fault.Failure {
 	name, arguments := c.Members.String("name"), c.Members.Get("arguments")
 	if text, quoted := mcp.String(arguments); quoted { // Some clients send nested objects so.
 		arguments = []byte(strings.Trim(text, " \t\r\n"))
@@ -56,11 +65,11 @@ func (d *Dispatcher) callThroughIndex(ctx context.Context, c *Call, provider str
 	members, err := mcp.ParseArguments(arguments)
 	stray := slices.ContainsFunc(c.Members, func(m mcp.Member) bool { return string(m.Name) != "name" && string(m.Name) != "arguments" })
 	if name == "" || err != nil || stray {
-		return d.invalid(c, fault.New(fault.Invalid, "%s takes a tool's name and an object of its arguments, and nothing beside them.", c.Name).
-			Then(`Call it as {"name":"…","arguments":{…}}.`))
+		return fault.New(fault.Invalid, "%s takes a tool's name and an object of its arguments, and nothing beside them.", c.Name).
+			Then(`Call it as {"name":"…","arguments":{…}}.`)
 	}
-	c.viaIndex, c.Name, c.entry.Target, c.Arguments, c.Members, c.Headers = provider, name, name, arguments, members, nil
-	return d.route(ctx, c)
+	c.Name, c.Arguments, c.Members = name, arguments, members
+	return nil
 }
 
 func (d *Dispatcher) loadTools(c *Call, provider string) Reply {

@@ -19,8 +19,9 @@ type limiterKey struct {
 	rate  settings.Rate
 }
 
-// admit counts a call, or refuses it.
-func (l *limiters) admit(caller *snapshot.Caller, now time.Time) *fault.Failure {
+// admit counts a call, or refuses it. It reads the clock itself: the time at
+// which a slow upload began would set the limiter back, and refill it twice.
+func (l *limiters) admit(caller *snapshot.Caller) *fault.Failure {
 	key := limiterKey{caller.Agent.UID, caller.Agent.Rate}
 	if key.rate.Calls == 0 {
 		return nil
@@ -35,7 +36,7 @@ func (l *limiters) admit(caller *snapshot.Caller, now time.Time) *fault.Failure 
 		})
 		held, _ = l.byAgent.LoadOrStore(key, rate.NewLimiter(rate.Limit(float64(key.rate.Calls)/key.rate.Per.Seconds()), key.rate.Calls))
 	}
-	limiter := held.(*rate.Limiter)
+	limiter, now := held.(*rate.Limiter), time.Now()
 	if limiter.AllowN(now, 1) {
 		return nil
 	}

@@ -42,7 +42,7 @@ type encodedKey struct {
 
 // A View sums up what one caller is shown.
 type View struct {
-	// Digest changes whenever the caller's list does.
+	// Digest changes when the caller's list does, and only then.
 	Digest [sha256.Size]byte
 	// Count is the length of the list, Toolwicket's own tools included.
 	Count int
@@ -128,31 +128,34 @@ func newView(c *snapshot.Caller) *View {
 	v, hash := new(View), sha256.New()
 	count := func(name string) { v.Count, v.LongestName = v.Count+1, max(v.LongestName, len(name)) }
 	caller := c.Policy()
+	mayAsk := func(s Shown) bool {
+		return slices.ContainsFunc(s.Tools, func(t *catalog.Tool) bool {
+			return len(t.Rules) > 0 || policy.Decide(caller, t, nil).Verdict == policy.Asks
+		})
+	}
 	var line []byte
 	for _, p := range c.Workspace.Table.Providers {
 		direct, indexed := split(c, p)
-		for i, s := range slices.Concat(direct, indexed) {
+		for _, s := range direct {
+			count(s.Name)
 			// The digest allows for another order of keys, which the bytes would show.
 			line = binary.LittleEndian.AppendUint64(append(line[:0], s.Name...), maphash.Bytes(seed, s.Tools[0].Reviewed.Raw))
 			line = append(line, s.Tools[0].Reviewed.Digest...)
-			if i < len(direct) {
-				count(s.Name)
-				l := s.listing(true)
-				for _, account := range l.Accounts {
-					line = append(append(line, ' '), account...)
-				}
-				if l.OmitOutputSchema {
-					line = append(line, '!')
-				}
-			} else {
-				line = append(append(line, '@'), p.Name...)
+			l := s.listing(true)
+			for _, account := range l.Accounts {
+				line = append(append(line, ' '), account...)
 			}
-			hash.Write(append(line, '\n'))
-			v.mayAsk = v.mayAsk || slices.ContainsFunc(s.Tools, func(t *catalog.Tool) bool {
-				return len(t.Rules) > 0 || policy.Decide(caller, t, nil).Verdict == policy.Asks
-			})
+			if l.OmitOutputSchema {
+				line = append(line, '!')
+			}
+			line = append(line, '\n')
+			hash.Write(line)
 		}
+		v.mayAsk = v.mayAsk || slices.ContainsFunc(direct, mayAsk) || slices.ContainsFunc(indexed, mayAsk)
 		if indexed != nil {
+			// Only what the index says of its tools is part of the list.
+			line = appendIndexTools(line[:0], p.Name, entries(indexed))
+			hash.Write(line)
 			v.Indexed = append(v.Indexed, p.Name)
 			count(loadName(p.Name))
 			count(callName(p.Name))
