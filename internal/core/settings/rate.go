@@ -27,12 +27,12 @@ func ParseRate(text string) (Rate, error) {
 		return Rate{}, nil
 	}
 	calls, period, _ := strings.Cut(strings.ReplaceAll(text, " ", ""), "/")
-	r := Rate{Per: periods[period]}
-	r.Calls, _ = strconv.Atoi(calls)
+	n, err := strconv.Atoi(calls)
+	r := Rate{n, periods[period]}
 	if r.Per == 0 {
 		r.Per, _ = ParseDuration(period)
 	}
-	if r.Calls <= 0 || r.Per <= 0 {
+	if err != nil || r.Calls <= 0 || r.Per <= 0 {
 		return Rate{}, fault.New(fault.Invalid, "%.40q is not a rate.", text).Then("Give calls per period, such as 60/m or 100/10s, or the word off.")
 	}
 	return r, nil
