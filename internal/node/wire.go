@@ -7,8 +7,6 @@ import (
 	"net/http"
 
 	"github.com/toolwicket/toolwicket/internal/core/buffer"
-	"github.com/toolwicket/toolwicket/internal/core/fault"
-	"github.com/toolwicket/toolwicket/internal/core/secret"
 	"github.com/toolwicket/toolwicket/internal/demo"
 	"github.com/toolwicket/toolwicket/internal/face/api"
 	"github.com/toolwicket/toolwicket/internal/face/endpoint"
@@ -25,6 +23,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 	"github.com/toolwicket/toolwicket/internal/work/dispatch"
+	"github.com/toolwicket/toolwicket/internal/work/identity"
 	"github.com/toolwicket/toolwicket/internal/work/notice"
 	"github.com/toolwicket/toolwicket/internal/work/workspace"
 )
@@ -78,13 +77,17 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	connectors := &connector.Service{Changes: changes, Vault: st.vault, Jobs: runner, Servers: servers, SignIns: signIns, Approvals: approvals, Notices: notices, Log: log}
 	workspaces := &workspace.Service{Changes: changes, Jobs: runner, OnSettings: connectors.SettingsChanged}
 	agents := &agent.Service{Changes: changes, Dispatcher: dispatcher, Approvals: approvals, URL: n.URL + "/mcp"}
+	people := &identity.Service{
+		Changes: changes, PublicURL: n.URL, FolderCredential: operatorToken, BehindProxy: c.PublicURL != "",
+		RemoveConnector: connectors.Remove, PruneSoon: workspaces.PruneSoon,
+	}
 	servers.OnListChanged, signIns.OnEnded = connectors.Nudge, connectors.GrantEnded
 
-	n.Services = api.Services{Workspaces: workspaces, Connectors: connectors, Agents: agents, Approvals: approvals, Notices: notices}
+	n.Services = api.Services{People: people, Workspaces: workspaces, Connectors: connectors, Agents: agents, Approvals: approvals, Notices: notices}
 	n.endpoint = endpoint.New(endpoint.Config{
 		Snapshots: snapshots, Dispatcher: dispatcher, Bus: bus, Key: st.subkey("sessions"), Budget: budget.Share(), Stopping: running.Done(),
 	})
-	front.route(n.endpoint, api.New(n.Services, operatorOnly(operatorToken), log), snapshots.Ready)
+	front.route(n.endpoint, api.New(n.Services, log), snapshots.Ready)
 
 	notices.Start()
 	connectors.Start()
@@ -102,17 +105,6 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	n.living.Go(func() { snapshots.Run(life, bus, log) })
 	n.living.Go(func() { auditLog.Run(life) })
 	return nil
-}
-
-func operatorOnly(credential secret.Value) api.Authenticator {
-	want := secret.Hash(credential.Reveal())
-	return func(_ context.Context, token string) (change.Actor, error) {
-		if secret.Hash(token) != want { // Comparing hashes leaks nothing by its timing.
-			return change.Actor{}, fault.New(fault.Unauthenticated, "The API takes the operator's credential, and an agent's token is none.").
-				Then("Run the command beside the server, or set TOOLWICKET_TOKEN.")
-		}
-		return change.LocalOperator, nil
-	}
 }
 
 func (s *state) subkey(purpose string) []byte {

@@ -20,10 +20,10 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
-	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
+	"github.com/toolwicket/toolwicket/internal/work/identity"
 	"github.com/toolwicket/toolwicket/internal/work/notice"
 	"github.com/toolwicket/toolwicket/internal/work/workspace"
 )
@@ -45,10 +45,8 @@ type Services struct {
 	Agents     *agent.Service
 	Approvals  *approval.Desk
 	Notices    *notice.Service
+	People     *identity.Service
 }
-
-// An Authenticator returns who holds a token.
-type Authenticator func(ctx context.Context, token string) (change.Actor, error)
 
 type server struct {
 	Services
@@ -60,7 +58,7 @@ type server struct {
 type actorKey struct{}
 
 // New returns the handler for everything under [Prefix].
-func New(services Services, authenticate Authenticator, log *slog.Logger) http.Handler {
+func New(services Services, log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
 	s := &server{services, humago.NewWithPrefix(mux, Prefix, config()), log}
 	s.workspaceRoutes()
@@ -74,7 +72,7 @@ func New(services Services, authenticate Authenticator, log *slog.Logger) http.H
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if r.URL.Path != Prefix+"/openapi.json" {
-			actor, err := authenticate(r.Context(), mcp.Bearer(r.Header.Get("Authorization")))
+			actor, err := s.People.Authenticate(r.Context(), mcp.Bearer(r.Header.Get("Authorization")))
 			if err != nil {
 				w.Header().Set("WWW-Authenticate", "Bearer")
 				s.writeFailure(w, err)

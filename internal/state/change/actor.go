@@ -38,6 +38,8 @@ type Actor struct {
 	// Person is the id of their account, if they have one.
 	Person   string
 	Operator bool
+	// Credential is the id of the session or token that they came with.
+	Credential string
 }
 
 // The actors without an account.
@@ -67,6 +69,8 @@ type Scope struct {
 func (s Scope) check(snap *snapshot.Snapshot, need Role) (*snapshot.Workspace, error) {
 	w := snap.Workspaces[s.Workspace]
 	switch {
+	case s.Actor == Recovery:
+		return nil, ErrLogIn
 	case w == nil || s.Actor.RoleIn(w) == Stranger:
 		return nil, fault.New(fault.NotFound, "There is no workspace named %.80q.", s.Workspace).Then("Check the name given to --workspace.")
 	case s.Actor.RoleIn(w) < need:

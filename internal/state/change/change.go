@@ -58,6 +58,15 @@ var errNothingToDo = errors.New("nothing was recorded")
 // that results. What f writes counts only if it also calls [Change.Record], so
 // nothing changes without an audit entry.
 func (w *Writer) Do(ctx context.Context, scope Scope, need Role, f func(context.Context, *Change) error) (*snapshot.Workspace, error) {
+	return w.run(ctx, scope, func(ctx context.Context, c *Change) (err error) {
+		if c.Space, err = scope.check(c.Snapshot, need); err != nil {
+			return err
+		}
+		return f(ctx, c)
+	})
+}
+
+func (w *Writer) run(ctx context.Context, scope Scope, f func(context.Context, *Change) error) (*snapshot.Workspace, error) {
 	// A caller who leaves must not cut in between the commit and its snapshot.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
@@ -69,9 +78,6 @@ func (w *Writer) Do(ctx context.Context, scope Scope, need Role, f func(context.
 			err = c.Reload(ctx)
 		}
 		if err != nil {
-			return err
-		}
-		if c.Space, err = scope.check(c.Snapshot, need); err != nil {
 			return err
 		}
 		if err := f(ctx, c); err != nil {
@@ -87,7 +93,12 @@ func (w *Writer) Do(ctx context.Context, scope Scope, need Role, f func(context.
 		tx.AfterCommit(func() { w.Snapshots.Publish(c.Snapshot) })
 		return w.Bus.Publish(ctx, tx, snapshot.Topic, "")
 	})
-	if err != nil && !errors.Is(err, errNothingToDo) {
+	if errors.Is(err, errNothingToDo) {
+		// Another node may have made the very change, which must then hold here too.
+		err = w.Snapshots.Refresh(ctx)
+		c.Space = w.Snapshots.Current().Workspaces[scope.Workspace]
+	}
+	if err != nil {
 		return nil, err
 	}
 	return c.Space, nil

@@ -91,6 +91,7 @@ func (q Queries) Audit(ctx context.Context, a AuditQuery) ([]AuditEntry, error) 
 			query, args = query+" AND "+condition, append(args, values...)
 		}
 	}
+	where(true, "at >= COALESCE((SELECT before_at FROM removed_workspaces WHERE id = ?), 0)", a.Workspace)
 	where(a.Action != "", "action = ?", a.Action)
 	where(a.Actor != "", "actor = ?", a.Actor)
 	where(a.Connector != "", "connector = ?", a.Connector)

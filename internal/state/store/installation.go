@@ -43,16 +43,6 @@ func (t *Tx) SaveWorkspace(ctx context.Context, w Workspace) error {
 	return save(ctx, t, "workspaces", "id", w)
 }
 
-// A Person has an account.
-type Person struct {
-	ID       string `db:"id"`
-	Name     string `db:"name"`
-	Operator bool   `db:"operator"`
-}
-
-// SavePerson adds or replaces a person.
-func (t *Tx) SavePerson(ctx context.Context, p Person) error { return save(ctx, t, "people", "id", p) }
-
 // A Member is a person's role in a workspace.
 type Member struct {
 	Workspace string `db:"workspace_id"`

@@ -51,7 +51,7 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name, value strin
 		if err := c.Reload(ctx); err != nil {
 			return err
 		}
-		if err := s.pruneSoon(ctx, c.Tx); err != nil {
+		if err := s.PruneSoon(ctx, c.Tx); err != nil {
 			return err
 		}
 		if err := s.OnSettings(ctx, c); err != nil {

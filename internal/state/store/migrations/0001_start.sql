@@ -14,10 +14,45 @@ CREATE TABLE workspaces (
 );
 INSERT INTO workspaces (id, settings) VALUES ('default', '{}');
 
+-- Ids that have been in use, so that a later workspace inherits no audit entry.
+CREATE TABLE removed_workspaces (
+    id        TEXT PRIMARY KEY,
+    before_at INTEGER NOT NULL -- Unix microseconds
+);
+
 CREATE TABLE people (
-    id       TEXT PRIMARY KEY,
-    name     TEXT NOT NULL,
-    operator BOOLEAN NOT NULL
+    id         TEXT PRIMARY KEY,
+    name       TEXT NOT NULL,
+    email      TEXT NOT NULL UNIQUE, -- in lower case
+    password   TEXT NOT NULL, -- its hash
+    operator   BOOLEAN NOT NULL,
+    addresses  TEXT NOT NULL, -- where they last signed in
+    created_at INTEGER NOT NULL
+);
+
+-- People's console sessions and API tokens.
+CREATE TABLE credentials (
+    id         TEXT PRIMARY KEY,
+    person_id  TEXT NOT NULL REFERENCES people ON DELETE CASCADE,
+    kind       TEXT NOT NULL,
+    hash       BLOB NOT NULL UNIQUE,
+    label      TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
+);
+CREATE INDEX credentials_by_person ON credentials (person_id);
+
+-- One-time links: the first account, invitations and resets.
+CREATE TABLE links (
+    id           TEXT PRIMARY KEY,
+    kind         TEXT NOT NULL,
+    hash         BLOB NOT NULL UNIQUE,
+    workspace_id TEXT REFERENCES workspaces ON DELETE CASCADE,
+    role         TEXT NOT NULL,
+    email        TEXT NOT NULL, -- empty for anyone
+    person_id    TEXT REFERENCES people ON DELETE CASCADE, -- whose password it sets
+    maker_id     TEXT REFERENCES people ON DELETE CASCADE, -- null for the data folder
+    expires_at   INTEGER NOT NULL
 );
 
 CREATE TABLE members (
