@@ -53,6 +53,8 @@ type server struct {
 
 	api huma.API
 	log *slog.Logger
+	// public holds the paths that need no token.
+	public map[string]bool
 }
 
 type actorKey struct{}
@@ -60,18 +62,22 @@ type actorKey struct{}
 // New returns the handler for everything under [Prefix].
 func New(services Services, log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
-	s := &server{services, humago.NewWithPrefix(mux, Prefix, config()), log}
+	s := &server{services, humago.NewWithPrefix(mux, Prefix, config()), log, map[string]bool{Prefix + "/openapi.json": true}}
 	s.workspaceRoutes()
 	s.connectorRoutes()
 	s.agentRoutes()
 	s.approvalRoutes()
+	s.memberRoutes()
+	s.signInRoutes()
+	s.ownRoutes()
+	s.operatorRoutes()
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		s.writeFailure(w, fault.New(fault.NotFound, "The API has no such route.").Then("See %s/openapi.json.", Prefix))
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if r.URL.Path != Prefix+"/openapi.json" {
+		if !s.public[r.URL.EscapedPath()] {
 			actor, err := s.People.Authenticate(r.Context(), mcp.Bearer(r.Header.Get("Authorization")))
 			if err != nil {
 				w.Header().Set("WWW-Authenticate", "Bearer")

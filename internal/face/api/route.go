@@ -22,6 +22,7 @@ type InWorkspace struct {
 }
 
 func (in InWorkspace) workspace() string { return in.Workspace }
+func (InWorkspace) base() string         { return "/workspaces/{workspace}" }
 
 // Named is the path of a connector, an agent or a channel.
 type Named struct {
@@ -48,13 +49,17 @@ type Done struct {
 
 func done(err error) (Done, error) { return Done{err == nil}, err }
 
-type input interface{ workspace() string }
+type input interface {
+	workspace() string
+	// base is the start of the route's path.
+	base() string
+}
 
-// operation describes the route of a pattern such as "GET /agents", below a workspace.
-func operation(pattern, id, summary string) huma.Operation {
+// operation describes the route of a pattern such as "GET /agents", below the input's base.
+func operation(in input, pattern, id, summary string) huma.Operation {
 	method, rest, _ := strings.Cut(pattern, " ")
 	return huma.Operation{
-		Method: method, Path: "/workspaces/{workspace}" + rest, OperationID: id, Summary: summary,
+		Method: method, Path: in.base() + rest, OperationID: id, Summary: summary,
 		Tags: []string{strings.Split(rest, "/")[1]}, MaxBodyBytes: maxBody, BodyReadTimeout: -1,
 	}
 }
@@ -65,7 +70,7 @@ func scopeOf(ctx context.Context, in input) change.Scope {
 
 // route registers an operation that answers with JSON.
 func route[I input, O any](s *server, pattern, id, summary string, handle func(context.Context, change.Scope, *I) (O, error)) {
-	huma.Register(s.api, operation(pattern, id, summary), func(ctx context.Context, in *I) (*struct{ Body O }, error) {
+	huma.Register(s.api, operation(*new(I), pattern, id, summary), func(ctx context.Context, in *I) (*struct{ Body O }, error) {
 		out, err := handle(ctx, scopeOf(ctx, *in), in)
 		if err != nil {
 			return nil, s.failure(err)
@@ -80,7 +85,7 @@ type lineWriter func(v any) error
 // stream registers an operation that answers with JSON Lines of T.
 func stream[I input, T any](s *server, pattern, id, summary string, handle func(context.Context, change.Scope, *I, lineWriter) error) {
 	const jsonLines = "application/x-ndjson"
-	op := operation(pattern, id, summary)
+	op := operation(*new(I), pattern, id, summary)
 	line := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
 	op.Responses = map[string]*huma.Response{"200": {Description: "One value a line", Content: map[string]*huma.MediaType{jsonLines: {Schema: line}}}}
 	huma.Register(s.api, op, func(ctx context.Context, in *I) (*huma.StreamResponse, error) {
@@ -88,6 +93,8 @@ func stream[I input, T any](s *server, pattern, id, summary string, handle func(
 			_, w := humago.Unwrap(hc)
 			w.Header().Set("Content-Type", jsonLines)
 			w.Header().Set("X-Accel-Buffering", "no")
+			ctx, cancel := s.People.While(ctx, scopeOf(ctx, *in).Actor)
+			defer cancel()
 			lines, started := jsontext.NewEncoder(w, Verbatim), false
 			err := handle(ctx, scopeOf(ctx, *in), in, func(v any) error {
 				if started = true; v != nil {

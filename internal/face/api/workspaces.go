@@ -17,7 +17,6 @@ type SettingValue struct {
 
 // AuditFilter selects audit entries.
 type AuditFilter struct {
-	InWorkspace
 	Action    string    `query:"action"`
 	Agent     string    `query:"agent"`
 	Connector string    `query:"connector"`
@@ -30,6 +29,18 @@ type AuditFilter struct {
 
 func (f AuditFilter) filter() audit.Filter {
 	return audit.Filter{Action: f.Action, Agent: f.Agent, Connector: f.Connector, Tool: f.Tool, Outcome: f.Outcome, Since: f.Since, Until: f.Until, After: f.After}
+}
+
+// An AuditPage selects the newest of them.
+type AuditPage struct {
+	AuditFilter
+	Limit int `query:"limit" default:"50" minimum:"1" maximum:"10000"`
+}
+
+func (p AuditPage) filter() audit.Filter {
+	f := p.AuditFilter.filter()
+	f.NewestFirst, f.Limit = true, p.Limit
+	return f
 }
 
 func (s *server) workspaceRoutes() {
@@ -56,18 +67,20 @@ func (s *server) workspaceRoutes() {
 		})
 
 	type auditPage struct {
-		AuditFilter
-		Limit int `query:"limit" default:"50" minimum:"1" maximum:"10000"`
+		InWorkspace
+		AuditPage
 	}
 	route(s, "GET /audit", "list-audit", "List audit entries, newest first",
 		func(ctx context.Context, scope change.Scope, in *auditPage) (page []*audit.Entry, err error) {
-			f := in.filter()
-			f.NewestFirst, f.Limit = true, in.Limit
-			err = s.Workspaces.Audit(ctx, scope, f, func(e *audit.Entry) error { page = append(page, e); return nil })
+			err = s.Workspaces.Audit(ctx, scope, in.filter(), func(e *audit.Entry) error { page = append(page, e); return nil })
 			return page, err
 		})
-	stream[AuditFilter, audit.Entry](s, "GET /audit/export", "export-audit", "Export audit entries, oldest first",
-		func(ctx context.Context, scope change.Scope, in *AuditFilter, write lineWriter) error {
+	type auditExport struct {
+		InWorkspace
+		AuditFilter
+	}
+	stream[auditExport, audit.Entry](s, "GET /audit/export", "export-audit", "Export audit entries, oldest first",
+		func(ctx context.Context, scope change.Scope, in *auditExport, write lineWriter) error {
 			return s.Workspaces.Audit(ctx, scope, in.filter(), func(e *audit.Entry) error { return write(e) })
 		})
 
