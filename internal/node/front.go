@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/face/api"
+	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 )
 
@@ -54,7 +55,7 @@ func newFront(listening netip.AddrPort, publicURL string) (*front, error) {
 	return f, nil
 }
 
-func (f *front) route(agents, rest http.Handler, ready func() error) {
+func (f *front) route(agents, rest, pages http.Handler, ready func() error) {
 	f.agents, f.rest = agents, http.NewServeMux()
 	f.rest.Handle(api.Prefix+"/", rest)
 	f.rest.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
@@ -64,14 +65,12 @@ func (f *front) route(agents, rest http.Handler, ready func() error) {
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	f.rest.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(w, "Toolwicket is running.\n\nAgents: %[1]s/mcp\nAPI:    %[1]s%[2]s/openapi.json\n", f.publicURL, api.Prefix)
-	})
+	f.rest.Handle("/", pages)
 }
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch origin := r.Header["Origin"]; {
-	case origin != nil && (len(origin) > 1 || !slices.Contains(f.origins, strings.ToLower(origin[0]))):
+	case origin != nil && !isNavigation(r) && (len(origin) > 1 || !slices.Contains(f.origins, strings.ToLower(origin[0]))):
 		forbid(w, "Pages of other origins may not use Toolwicket.")
 	case f.loopback && !f.isOurHost(r.Host):
 		forbid(w, "Toolwicket listens on loopback, and does not answer to that host name.")
@@ -80,6 +79,12 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		f.rest.ServeHTTP(w, r)
 	}
+}
+
+// isNavigation reports whether a browser is coming back from an authorization
+// server, where some name that server, or "null", as the origin.
+func isNavigation(r *http.Request) bool {
+	return r.Method == http.MethodGet && r.URL.Path == signin.CallbackPath
 }
 
 func (f *front) isOurHost(hostport string) bool {

@@ -9,6 +9,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/buffer"
 	"github.com/toolwicket/toolwicket/internal/demo"
 	"github.com/toolwicket/toolwicket/internal/face/api"
+	"github.com/toolwicket/toolwicket/internal/face/console"
 	"github.com/toolwicket/toolwicket/internal/face/endpoint"
 	"github.com/toolwicket/toolwicket/internal/outbound/egress"
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
@@ -87,7 +88,7 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	n.endpoint = endpoint.New(endpoint.Config{
 		Snapshots: snapshots, Dispatcher: dispatcher, Bus: bus, Key: st.subkey("sessions"), Budget: budget.Share(), Stopping: running.Done(),
 	})
-	front.route(n.endpoint, api.New(n.Services, log), snapshots.Ready)
+	front.route(n.endpoint, api.New(n.Services, log), console.New(console.Config{Services: n.Services, PublicURL: n.URL, Log: log}), snapshots.Ready)
 
 	notices.Start()
 	connectors.Start()

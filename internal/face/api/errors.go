@@ -29,13 +29,18 @@ var statuses = map[fault.Code]int{
 	fault.Internal: http.StatusInternalServerError, fault.Unavailable: http.StatusServiceUnavailable,
 }
 
-// failure never passes a server's status on: its 401 is not the caller's.
 func (s *server) failure(err error) *Error {
 	f := fault.From(err)
 	if f.Code == fault.Internal && !errors.Is(err, context.Canceled) {
 		s.log.Error("An API request failed", "error", err)
 	}
-	return &Error{*f, cmp.Or(statuses[f.Code], http.StatusUnprocessableEntity)}
+	return &Error{*f, StatusOf(err)}
+}
+
+// StatusOf returns the HTTP status for a failure. A server's own is never
+// passed on: its 401 is not the caller's.
+func StatusOf(err error) int {
+	return cmp.Or(statuses[fault.From(err).Code], http.StatusUnprocessableEntity)
 }
 
 func (s *server) writeFailure(w http.ResponseWriter, err error) {

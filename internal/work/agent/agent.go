@@ -193,6 +193,7 @@ type NewAgent struct {
 	Name string `json:"name"`
 	Edit
 	NewToken
+	NoToken bool `json:"no_token,omitzero" doc:"Make no token yet."`
 }
 
 // Added is a new agent with its first token.
@@ -225,7 +226,9 @@ func (s *Service) Add(ctx context.Context, scope change.Scope, n NewAgent) (*Add
 		if err := c.Record(ctx, change.Action{Name: "agent.add", Target: n.Name}, "%s", said); err != nil {
 			return err
 		}
-		added.Minted, err = s.mint(ctx, c, &row, n.NewToken)
+		if !n.NoToken {
+			added.Minted, err = s.mint(ctx, c, &row, n.NewToken)
+		}
 		return err
 	})
 	if err != nil {

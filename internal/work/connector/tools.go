@@ -81,20 +81,24 @@ func (s *Service) Tool(scope change.Scope, connector, name string) (*Tool, error
 
 // A ToolEdit changes some of a connector's tools alike. What it leaves out stays as it is.
 type ToolEdit struct {
-	Tools       []string       `json:"tools" minItems:"1" doc:"By the server's names for them."`
-	Mode        catalog.Mode   `json:"mode,omitempty" enum:"run,ask,off"`
-	Unattended  *bool          `json:"unattended,omitzero" doc:"Sets or clears the mark that lets unattended tokens call."`
-	Picked      *bool          `json:"picked,omitzero"`
-	Rules       []catalog.Rule `json:"rules,omitzero" doc:"Replaces the argument rules."`
-	AddRule     *catalog.Rule  `json:"add_rule,omitzero"`
-	RemoveRule  string         `json:"remove_rule,omitempty" doc:"The expression of the rules to remove."`
-	AllowFor    []string       `json:"allow_for,omitempty" doc:"Agents that are to get the tools, of this account alone."`
-	DisallowFor []string       `json:"disallow_for,omitempty" doc:"Agents that are to lose them, even where a pattern covers them."`
-	ApproveFor  []string       `json:"approve_for,omitempty" doc:"Agents on whose approval allowlists to put the tools."`
+	Tools        []string       `json:"tools" minItems:"1" doc:"By the server's names for them."`
+	Mode         catalog.Mode   `json:"mode,omitempty" enum:"run,ask,off"`
+	Unattended   *bool          `json:"unattended,omitzero" doc:"Sets or clears the mark that lets unattended tokens call."`
+	Picked       *bool          `json:"picked,omitzero"`
+	Rules        []catalog.Rule `json:"rules,omitzero" doc:"Replaces the argument rules."`
+	AddRule      *catalog.Rule  `json:"add_rule,omitzero"`
+	RemoveRule   string         `json:"remove_rule,omitempty" doc:"The expression of the rules to remove."`
+	AllowFor     []string       `json:"allow_for,omitempty" doc:"Agents that are to get the tools, of this account alone."`
+	DisallowFor  []string       `json:"disallow_for,omitempty" doc:"Agents that are to lose them, even where a pattern covers them."`
+	ApproveFor   []string       `json:"approve_for,omitempty" doc:"Agents on whose approval allowlists to put the tools."`
+	UnapproveFor []string       `json:"unapprove_for,omitempty"`
 }
 
 // SetTools changes tools and returns them.
 func (s *Service) SetTools(ctx context.Context, scope change.Scope, connector string, e ToolEdit) ([]Tool, error) {
+	if len(e.Tools) == 0 {
+		return nil, fault.New(fault.Invalid, "No tool was chosen.").Then("Choose at least one.")
+	}
 	said, err := e.check()
 	if err != nil {
 		return nil, err
@@ -155,6 +159,7 @@ func (e ToolEdit) check() (string, error) {
 	say(len(e.AllowFor) > 0, "allowed for %v", e.AllowFor)
 	say(len(e.DisallowFor) > 0, "disallowed for %v", e.DisallowFor)
 	say(len(e.ApproveFor) > 0, "approved for %v", e.ApproveFor)
+	say(len(e.UnapproveFor) > 0, "unapproved for %v", e.UnapproveFor)
 	rules := e.Rules
 	if e.AddRule != nil {
 		rules = append(slices.Clone(rules), *e.AddRule)
@@ -212,7 +217,7 @@ func (e ToolEdit) apply(t *catalog.Tool) error {
 
 // tick puts the tools on, or takes them off, the allowlists of the agents named.
 func (e ToolEdit) tick(ctx context.Context, c *change.Change, tools []*catalog.Tool) error {
-	agents := slices.Concat(e.AllowFor, e.DisallowFor, e.ApproveFor)
+	agents := slices.Concat(e.AllowFor, e.DisallowFor, e.ApproveFor, e.UnapproveFor)
 	if err := checkAgents(c.Space, agents); err != nil || len(agents) == 0 {
 		return err
 	}
@@ -225,6 +230,7 @@ func (e ToolEdit) tick(ctx context.Context, c *change.Change, tools []*catalog.T
 		each(e.AllowFor, &row.Tools.V, policy.Entries.Tick)
 		each(e.DisallowFor, &row.Tools.V, policy.Entries.Untick)
 		each(e.ApproveFor, &row.Approved.V, policy.Entries.Tick)
+		each(e.UnapproveFor, &row.Approved.V, policy.Entries.Untick)
 		return slices.Contains(agents, agent.Name)
 	})
 }

@@ -1,0 +1,124 @@
+package console
+
+import (
+	"errors"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/paste"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/work/connector"
+)
+
+func (q *request) connectorsPage() error {
+	list, listErr := q.Connectors.List(q.ctx, q.scope)
+	f, err := q.frame("connectors", "Connectors")
+	if err := errors.Join(listErr, err); err != nil {
+		return err
+	}
+	found := matching(q, list, func(c connector.Summary) string { return c.Name + " " + c.Provider + " " + c.Origin + " " + c.Status })
+	return q.page(f, connectorsPage(f, len(list), paginate(q, found)))
+}
+
+// maxReviewed is how many changes are reviewed at once.
+const maxReviewed = 200
+
+// A connectorView is what a connector's page shows.
+type connectorView struct {
+	*frame
+	*connector.Detail
+
+	Changes []connector.Tool
+	Table   *toolTable
+	// Agents are all of them, for an admin.
+	Agents    []string
+	PublicURL string
+}
+
+func (v *connectorView) path(more ...string) string {
+	return v.at(append([]string{"connectors", v.ID}, more...)...)
+}
+
+func (q *request) connectorPage() error {
+	detail, err := q.Connectors.Overview(q.ctx, q.scope, q.name(), maxReviewed)
+	if err != nil {
+		return err
+	}
+	v := &connectorView{Detail: detail, PublicURL: q.PublicURL}
+	if v.frame, err = q.frame("connectors", detail.Name); err != nil {
+		return err
+	}
+	for _, t := range detail.Tools {
+		if t.Definition != nil {
+			v.Changes = append(v.Changes, t)
+		}
+	}
+	if v.Admin {
+		if v.Agents, err = q.Agents.Names(q.scope); err != nil {
+			return err
+		}
+	}
+	if v.Table, err = q.toolTable(paginate(q, q.filterTools(detail.Tools)), v.Admin, v.Agents); err != nil {
+		return err
+	}
+	return q.page(v.frame, connectorPage(v))
+}
+
+func (q *request) toConnector(err error, format string, args ...any) error {
+	return q.then(err, q.at("connectors", q.name()), format, args...)
+}
+
+func (q *request) editConnector() error {
+	edit := connector.Edit{Name: q.form("name"), Access: catalog.Access(q.form("access")), Settings: settings.Overrides{}}
+	if disabled := q.form("disabled"); disabled != "" {
+		edit.Disabled = new(disabled == "true")
+	}
+	for _, d := range settings.All {
+		if q.r.Form.Has(d.Name) {
+			edit.Settings[d.Name] = either(q.form(d.Name) == "", "default", q.form(d.Name))
+		}
+	}
+	_, err := q.Connectors.Set(q.ctx, q.scope, q.name(), edit)
+	return q.toConnector(err, "Saved.")
+}
+
+func (q *request) replaceCredential() error {
+	edit := connector.Edit{URL: q.form("url")}
+	if q.r.Form.Has("credential") {
+		edit.Credential = new(q.credential(paste.Server{}))
+	}
+	_, err := q.Connectors.Set(q.ctx, q.scope, q.name(), edit)
+	return q.toConnector(err, "Saved.")
+}
+
+func (q *request) testConnector() error {
+	result, err := q.Connectors.Test(q.ctx, q.scope, q.name())
+	q.w.Header().Set("Hx-Trigger", "changed") // Either way, its health has.
+	if err != nil {
+		return err
+	}
+	return q.part(success(result.Message + ": " + plural(result.Tools, "tool") + "."))
+}
+
+func (q *request) reprobe() error {
+	detail, err := q.Connectors.Reprobe(q.ctx, q.scope, q.name())
+	if err != nil {
+		return err
+	}
+	return q.toConnector(nil, "%s.", either(detail.Counts.Unreviewed() == 0, "Nothing has changed", detail.Counts.String()))
+}
+
+func (q *request) accept() error {
+	_, err := q.Connectors.Accept(q.ctx, q.scope, q.name(), connector.Acceptance{
+		Version: q.form("version"), Tools: q.r.Form["tool"], Modes: q.chosenModes(), Agents: q.r.Form["agent"],
+	})
+	return q.toConnector(err, "Accepted. Some clients see a new list only after they reconnect.")
+}
+
+func (q *request) confirmMarks() error {
+	_, err := q.Connectors.ConfirmMarks(q.ctx, q.scope, q.name(), q.form("version"))
+	return q.toConnector(err, "The marks are confirmed.")
+}
+
+func (q *request) removeConnector() error {
+	return q.then(q.Connectors.Remove(q.ctx, q.scope, q.name()), q.at("connectors"), "The connector is removed, and its secret erased.")
+}

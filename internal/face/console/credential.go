@@ -1,0 +1,46 @@
+package console
+
+import (
+	"cmp"
+	"maps"
+	"strings"
+
+	"github.com/toolwicket/toolwicket/internal/core/paste"
+	"github.com/toolwicket/toolwicket/internal/work/connector"
+)
+
+// The kinds of credential in a form.
+const (
+	noCredential = "none"
+	bearerToken  = "bearer"
+	ownHeaders   = "headers"
+	browserLogin = "sign_in"
+)
+
+var credentialKinds = []option{{noCredential, "None"}, {bearerToken, "Bearer token"}, {ownHeaders, "Headers"}, {browserLogin, "Sign-in (OAuth)"}}
+
+// credential reads the credential's fields. What a paste holds fills those left empty.
+func (q *request) credential(pasted paste.Server) connector.Credential {
+	c := connector.Credential{Headers: map[string]string{}}
+	kind := q.form("credential")
+	if kind != noCredential {
+		maps.Copy(c.Headers, pasted.Headers)
+	}
+	switch kind {
+	case bearerToken:
+		c.Bearer = cmp.Or(q.form("bearer"), pasted.Bearer)
+	case ownHeaders:
+		values := q.r.Form["header-value"]
+		for i, name := range q.r.Form["header-name"] {
+			if name = strings.TrimSuffix(strings.TrimSpace(name), ":"); name != "" && i < len(values) && values[i] != "" {
+				c.Headers[name] = values[i]
+			}
+		}
+	case browserLogin:
+		c.SignIn = &connector.SignIn{
+			ClientID: q.form("client-id"), ClientSecret: q.form("client-secret"), Scopes: strings.Fields(q.form("scopes")),
+			Resource: q.form("resource"), OmitResource: q.checked("omit-resource"), Issuer: q.form("issuer"), Machine: q.checked("machine"),
+		}
+	}
+	return c
+}

@@ -1,0 +1,67 @@
+package console
+
+import (
+	"crypto/rand"
+	"net/http"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/outbound/signin"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/work/connector"
+)
+
+// browserCookie ties a sign-in to a server to the browser in which it began.
+const browserCookie = "toolwicket_browser"
+
+func (q *request) beginSignIn() error {
+	link, err := q.Connectors.SignIn(q.ctx, q.scope, q.name())
+	if err != nil {
+		return err
+	}
+	if !q.fromHTMX() { // A form may not lead to another site, and a link may.
+		return q.part(signInLink(link.URL))
+	}
+	return q.goTo(link.URL, "")
+}
+
+func (q *request) openSignIn() error {
+	if q.r.Method == http.MethodHead { // A look at the link must not use it up.
+		return nil
+	}
+	browser := q.cookie(browserCookie)
+	if browser == "" {
+		browser = rand.Text()
+	}
+	page, err := q.Connectors.SignIns.Open(q.ctx, q.r.PathValue("token"), browser)
+	if err != nil {
+		return err
+	}
+	q.setCookie(browserCookie, browser, int(signin.FlowTime.Seconds()))
+	return q.goTo(page, "")
+}
+
+// finishSignIn leads to the review. Whoever came from the command line may have
+// no session, and is told the command instead.
+func (q *request) finishSignIn() error {
+	result, err := q.Connectors.FinishSignIn(q.ctx, q.r.URL.Query(), q.cookie(browserCookie))
+	if err != nil {
+		return err
+	}
+	if actor, err := q.signedIn(); err == nil && actor != nil {
+		if _, err := q.Connectors.Changes.Read(change.Scope{Actor: *actor, Workspace: result.Workspace}, change.Member); err == nil {
+			return q.goTo(connector.Path(result.Workspace, result.ID), "Signed in to %s.", result.Name)
+		}
+	}
+	return q.render(http.StatusOK, plainPage("Signed in", signedInNote(result)))
+}
+
+func (q *request) clientMetadata() error {
+	document := q.Connectors.SignIns.MetadataDocument()
+	if document == nil {
+		return fault.New(fault.NotFound, "Toolwicket has no client ID metadata document without a public https address.").Then("Start it with --public-url.")
+	}
+	q.w.Header().Set("Content-Type", "application/json")
+	q.w.Header().Set("Cache-Control", "public, max-age=3600")
+	_, err := q.w.Write(document)
+	return err
+}

@@ -1,0 +1,114 @@
+package console
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/tooldef"
+)
+
+// shown is for any text that a server, an agent or another person wrote.
+// The templates escape it; this makes its invisible characters show.
+func shown(text string) string { return tooldef.Visible(strings.ReplaceAll(text, "\r\n", "\n")) }
+
+// brief is shown for one line of a table.
+func brief(text string) string {
+	const most = 160
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	if len(line) > most {
+		line = strings.ToValidUTF8(line[:most], "") + "…"
+	}
+	return shown(strings.TrimSpace(line))
+}
+
+func indented(raw []byte) string {
+	value := jsontext.Value(bytes.Clone(raw))
+	if value.Indent(jsontext.WithIndent("  ")) != nil {
+		return shown(string(raw))
+	}
+	return shown(string(value))
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func either[T any](b bool, yes, no T) T {
+	if b {
+		return yes
+	}
+	return no
+}
+
+// An option is a value with its words.
+type option struct{ Value, Label string }
+
+var modes = []option{{string(catalog.Runs), "Runs"}, {string(catalog.AsksFirst), "Asks first"}, {string(catalog.Off), "Off"}}
+
+func label[T ~string](options []option, value T) string {
+	for _, o := range options {
+		if o.Value == string(value) {
+			return o.Label
+		}
+	}
+	return string(value)
+}
+
+// A tone is the colour of a state. It always comes with a word.
+type tone string
+
+const (
+	plain tone = "plain"
+	good  tone = "good"
+	warn  tone = "warn"
+	bad   tone = "bad"
+)
+
+var states = map[string]struct {
+	label string
+	tone  tone
+}{
+	"ok": {"OK", good}, "disabled": {"Disabled", plain}, "failing": {"Failing", bad}, "needs_review": {"Changes to review", warn},
+	"marks_lapsed": {"Marks lapsed", warn}, "waits_for_sign_in": {"Waits for a sign-in", warn},
+
+	"new": {"New", warn}, "changed": {"Changed", warn}, "removed": {"Removed", warn},
+	"runs": {"Runs", good}, "asks": {"Asks first", warn}, "hidden": {"Hidden", plain}, "refused": {"Refused", bad},
+	"valid": {"Valid", good}, "revoked": {"Revoked", plain}, "expired": {"Expired", plain},
+
+	"pending": {"Waits for you", warn}, "approved": {"Approved", good}, "running": {"Running", good}, "done": {"Ran", good},
+	"denied": {"Denied", plain}, "withdrawn": {"Withdrawn", plain}, "failed": {"Not sent", bad}, "outcome_unknown": {"Outcome unknown", bad},
+	"not_sent": {"Not sent", plain}, "held": {"Held", warn}, "joined": {"Joined", plain}, "cancelled": {"Cancelled", plain},
+}
+
+// stateOf returns the word and colour of a state. One that is not known is a failure's code.
+func stateOf(state string) (string, tone) {
+	if s, ok := states[state]; ok {
+		return s.label, s.tone
+	}
+	return strings.ToUpper(state[:min(1, len(state))]) + strings.ReplaceAll(state[min(1, len(state)):], "_", " "), bad
+}
+
+// tokens estimates what some JSON costs in a model's context, at four bytes a token.
+func tokens(size int) string {
+	if size >= 40_000 {
+		return fmt.Sprintf("%dk", size/4000)
+	}
+	return fmt.Sprint((size + 3) / 4)
+}
+
+func milliseconds(ms float64) string {
+	switch {
+	case ms >= 1000:
+		return fmt.Sprintf("%.1f s", ms/1000)
+	case ms >= 10:
+		return fmt.Sprintf("%.0f ms", ms)
+	}
+	return fmt.Sprintf("%.1f ms", ms)
+}
