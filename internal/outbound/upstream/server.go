@@ -138,6 +138,7 @@ func (s *Server) Do(ctx context.Context, caller string, req *Request, limits *se
 		if !again {
 			return nil, err
 		}
+		x.sent = false // The refusal has proved that it did not run.
 	}
 }
 
