@@ -116,6 +116,9 @@ func (f Filter) query(workspace string) (store.AuditQuery, error) {
 	if f.Agent != "" {
 		q.Actor = AgentActor(f.Agent)
 	}
+	for _, text := range []*string{&q.Action, &q.Actor, &q.Connector, &q.Target, &q.Outcome} {
+		*text = store.Text(*text, math.MaxInt) // PostgreSQL fails on what it could not have stored.
+	}
 	if !f.Since.IsZero() {
 		q.Since = f.Since.UnixMicro()
 	}
