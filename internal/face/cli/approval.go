@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -88,6 +90,9 @@ func (a *App) watch(ctx context.Context) error {
 			}
 			return a.showWatched(ctx, got, shown)
 		})
+		if errors.Is(err, errDeclined) { // Ctrl-D
+			return nil
+		}
 		if err != nil && ctx.Err() == nil && (!connected || !fault.Is(err, fault.Unavailable)) {
 			return err
 		}
@@ -119,15 +124,8 @@ func (a *App) showWatched(ctx context.Context, got answer[approval.Approval], sh
 	if err := got.render(a.stdout, renderApproval); err != nil || !a.interactive() {
 		return err
 	}
-	// A whole word is asked for, so that no stray key approves a call.
-	word, err := a.ask(ctx, "Type approve or deny, or press Enter to leave it", "")
-	r := post(nil, "approvals", c.ID, word)
-	if word == "deny" {
-		var reason string
-		reason, err = a.ask(ctx, "A reason for the agent, if any", "")
-		r.body = api.Denial{Reason: reason}
-	}
-	if err != nil || word != "approve" && word != "deny" {
+	r, answered, err := a.askVerdict(ctx, c.ID)
+	if !answered || err != nil {
 		return err
 	}
 	delete(shown, c.ID)
@@ -136,4 +134,23 @@ func (a *App) showWatched(ctx context.Context, got answer[approval.Approval], sh
 		return nil
 	}
 	return err
+}
+
+// askVerdict wants a whole word, so that no stray key approves a call.
+func (a *App) askVerdict(ctx context.Context, id string) (_ route, answered bool, err error) {
+	for {
+		word, err := a.ask(ctx, "Type approve or deny, or press Enter to leave it", "")
+		switch word = strings.ToLower(word); {
+		case err != nil:
+			return route{}, false, err
+		case word == "":
+			a.note("It waits. Answer it later with: toolwicket approval approve|deny %s", id)
+			return route{}, false, nil
+		case word == "approve":
+			return post(nil, "approvals", id, word), true, nil
+		case word == "deny":
+			reason, err := a.ask(ctx, "A reason for the agent, if any", "")
+			return post(api.Denial{Reason: reason}, "approvals", id, word), true, err
+		}
+	}
 }

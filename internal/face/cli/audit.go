@@ -18,6 +18,12 @@ import (
 
 func (a *App) auditCommands() *cobra.Command {
 	var limit int
+	var installation bool
+	log := func(path ...string) route {
+		r := get(path...)
+		r.global = installation
+		return r
+	}
 	filters := map[string]*string{}
 	query := func() (pairs []string, err error) {
 		for name, given := range filters {
@@ -36,7 +42,7 @@ func (a *App) auditCommands() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(ctx, a, get("audit").where(append(pairs, "limit", strconv.Itoa(limit))...), renderAudit)
+		return show(ctx, a, log("audit").where(append(pairs, "limit", strconv.Itoa(limit))...), renderAudit)
 	})
 	listCmd.Flags().IntVar(&limit, "limit", 50, "list at most this `many`")
 	export := a.Command("export", "Print every entry as JSON Lines, oldest first", 0, 0, func(ctx context.Context, _ []string) error {
@@ -45,7 +51,7 @@ func (a *App) auditCommands() *cobra.Command {
 			return err
 		}
 		out, terminal := bufio.NewWriterSize(a.stdout, 64<<10), isTerminal(a.stdout)
-		err = a.eachLine(ctx, get("audit", "export").where(pairs...), func(line []byte) error {
+		err = a.eachLine(ctx, log("audit", "export").where(pairs...), func(line []byte) error {
 			if terminal {
 				line = []byte(tooldef.Visible(string(line)))
 			}
@@ -55,6 +61,7 @@ func (a *App) auditCommands() *cobra.Command {
 		return cmp.Or(err, out.Flush())
 	})
 	cmd := group("audit", "Read the record of calls and changes", listCmd, export)
+	cmd.PersistentFlags().BoolVar(&installation, "installation", false, "read the log of sign-ins, accounts and workspaces, as an operator")
 	for name, usage := range map[string]string{
 		"agent": "only the calls of the agent of this `name`", "connector": "only those about the connector with this `id`",
 		"tool": "only the calls of the tool that agents know by this `name`", "action": "only this `action`, such as call or connector.add",

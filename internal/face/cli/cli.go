@@ -42,6 +42,8 @@ func New(stdin io.Reader, stdout, stderr io.Writer) *App {
 	a.root = group("toolwicket", "A gateway between AI agents and MCP servers",
 		a.connectorCommands(), a.toolCommands(), a.agentCommands(), a.approvalCommands(), a.callCommand(),
 		a.hostCommands(), a.settingCommands(), a.noticeCommands(), a.auditCommands(),
+		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.joinCommand(),
+		a.memberCommands(), a.personCommands(), a.personalTokenCommands(), a.workspaceCommands(),
 		group("key", "Make the key that encrypts secrets",
 			a.Command("new", "Print a value for TOOLWICKET_KEY", 0, 0, func(context.Context, []string) error {
 				key := vault.NewKey().Reveal()

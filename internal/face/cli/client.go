@@ -8,8 +8,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -17,42 +18,38 @@ import (
 	"github.com/toolwicket/toolwicket/internal/face/api"
 )
 
-// server returns the API's address and the token for it. The environment wins,
-// and the data folder's credential goes only to the folder's own server.
-func (a *App) server() (address, token string, err error) {
-	address, token = strings.TrimRight(os.Getenv("TOOLWICKET_URL"), "/"), strings.TrimSpace(os.Getenv("TOOLWICKET_TOKEN"))
-	if address != "" {
-		if u, err := url.Parse(address); err != nil || u.Scheme != "http" && u.Scheme != "https" {
-			return "", "", fault.New(fault.Invalid, "TOOLWICKET_URL is not an http or https address.").Then("Give it as in https://tools.example.com.")
-		}
-		if token == "" {
-			return "", "", fault.New(fault.Unauthenticated, "TOOLWICKET_URL is set, and TOOLWICKET_TOKEN is not.").Then("Set both, or neither.")
-		}
-		return address, token, nil
-	}
-	dir, err := a.DataDir()
-	if err != nil {
-		return "", "", err
-	}
-	address, credential, err := dir.Server()
-	if token == "" {
-		token = credential.Reveal()
-	}
-	return address, token, err
-}
-
 // A route is a method and a path below the workspace.
 type route struct {
 	method, path string
 	body         any
+	// global is set if the path is below no workspace.
+	global bool
+	// to is the server, if not the usual one.
+	to *target
 }
 
-func get(path ...string) route            { return route{http.MethodGet, join(path), nil} }
-func del(path ...string) route            { return route{http.MethodDelete, join(path), nil} }
-func post(body any, path ...string) route { return route{http.MethodPost, join(path), body} }
-func put(body any, path ...string) route  { return route{http.MethodPut, join(path), body} }
+func get(path ...string) route { return route{method: http.MethodGet, path: join(path)} }
+func del(path ...string) route { return route{method: http.MethodDelete, path: join(path)} }
+func post(body any, path ...string) route {
+	return route{method: http.MethodPost, path: join(path), body: body}
+}
+func put(body any, path ...string) route {
+	return route{method: http.MethodPut, path: join(path), body: body}
+}
 func patch(body any, path ...string) route {
-	return route{http.MethodPatch, join(path), body}
+	return route{method: http.MethodPatch, path: join(path), body: body}
+}
+
+// outside makes r a route of the installation.
+func (r route) outside() route {
+	r.global = true
+	return r
+}
+
+// at makes r a route of the installation at t, with a token or with none.
+func (r route) at(t target, token string) route {
+	t.token, r.to = token, &t
+	return r.outside()
 }
 
 func join(segments []string) (path string) {
@@ -68,38 +65,59 @@ func join(segments []string) (path string) {
 // where adds the query parameters that have a value, given as name and value in turn.
 func (r route) where(pairs ...string) route {
 	query := url.Values{}
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			query.Set(pairs[i], pairs[i+1])
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			query.Set(pair[0], pair[1])
 		}
 	}
 	r.path += "?" + query.Encode()
 	return r
 }
 
+// direct ignores HTTP_PROXY, which must not see the data folder's credential.
+var direct http.RoundTripper = &http.Transport{IdleConnTimeout: time.Minute}
+
 // open sends a request, and returns the body of a successful answer.
 func (a *App) open(ctx context.Context, r route) (io.ReadCloser, error) {
-	address, token, err := a.server()
+	if r.to != nil {
+		return send(ctx, *r.to, r)
+	}
+	if !r.global {
+		r.path = join([]string{"workspaces", a.workspace}) + r.path
+	}
+	t, err := a.server()
 	if err != nil {
 		return nil, err
 	}
+	body, err := send(ctx, t, r)
+	if fault.Is(err, fault.Unauthenticated) && t.folderCredential != "" { // A login that has ended is as none.
+		t.token = t.folderCredential
+		return send(ctx, t, r)
+	}
+	return body, err
+}
+
+func send(ctx context.Context, t target, r route) (_ io.ReadCloser, err error) {
 	var body []byte
 	if r.body != nil {
 		if body, err = json.Marshal(r.body, api.Verbatim); err != nil {
 			return nil, err
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, r.method, address+api.Prefix+join([]string{"workspaces", a.workspace})+r.path, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, r.method, t.address+api.Prefix+r.path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set("Authorization", "Bearer "+token)
+	if t.token != "" {
+		req.Header.Set("Authorization", "Bearer "+t.token)
+	}
 	req.Header.Set("Content-Type", "application/json")
-	resp, err := http.DefaultTransport.RoundTrip(req) // A redirect must not take a secret elsewhere.
+	resp, err := t.transport().RoundTrip(req) // A redirect must not take a secret elsewhere.
 	if err != nil {
 		return nil, lost(ctx, err)
 	}
-	if resp.StatusCode/100 == 2 {
+	// A sign-in page in front of Toolwicket answers 200 too.
+	if resp.StatusCode/100 == 2 && !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
 		return resp.Body, nil
 	}
 	defer resp.Body.Close()

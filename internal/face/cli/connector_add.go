@@ -2,12 +2,15 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
@@ -49,6 +52,11 @@ type addFlags struct {
 	yes           bool
 }
 
+func (f *addFlags) registerReview(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.agents, "agent", nil, "give the tools to the agent of this `name`")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "accept the tools and their proposed modes without a review")
+}
+
 func (a *App) addCommand() *cobra.Command {
 	var flags addFlags
 	cmd := a.Command("add SOURCE", "Add a server from its address or config (a URL, a file, or -)", 1, 1, func(ctx context.Context, args []string) error {
@@ -60,8 +68,7 @@ func (a *App) addCommand() *cobra.Command {
 			return err
 		}
 		if len(servers) > 1 || flags.all {
-			_, err := a.addEach(ctx, &flags, servers)
-			return err
+			return a.addEach(ctx, &flags, servers)
 		}
 		added, err := a.add(ctx, &flags, servers[0])
 		if err != nil {
@@ -72,21 +79,20 @@ func (a *App) addCommand() *cobra.Command {
 	f := cmd.Flags()
 	flags.register(f)
 	f.BoolVar(&flags.all, "all", false, "add every server in the source")
-	f.StringArrayVar(&flags.agents, "agent", nil, "give its tools to the agent of this `name`")
+	flags.registerReview(f)
 	f.StringArrayVar(&flags.modes, "mode", nil, "a mode in place of the proposed one, as `TOOL=run|ask|off`")
 	f.StringVar(&flags.version, "version", "", "add nothing unless the tools are of this `version`, from connector check")
-	f.BoolVarP(&flags.yes, "yes", "y", false, "accept the tools and their proposed modes without a review")
 	return cmd
 }
 
-// addEach adds several servers, and reports which it did. One that fails does not stop the others.
-func (a *App) addEach(ctx context.Context, flags *addFlags, servers []paste.Server) (added []bool, err error) {
+// addEach adds several servers. One that fails does not stop the others.
+func (a *App) addEach(ctx context.Context, flags *addFlags, servers []paste.Server) (err error) {
 	var results [][]byte
 	for i, s := range servers {
 		got, failure := a.add(ctx, flags, s)
-		switch added = append(added, failure == nil); {
+		switch {
 		case ctx.Err() != nil:
-			return added, context.Canceled
+			return context.Canceled
 		case failure != nil:
 			err = errShown
 			f := fault.From(failure)
@@ -99,17 +105,17 @@ func (a *App) addEach(ctx context.Context, flags *addFlags, servers []paste.Serv
 			}
 		case !a.json:
 			if err := got.render(a.stdout, renderAdded); err != nil {
-				return added, err
+				return err
 			}
 		}
 		results = append(results, bytes.TrimSpace(got.raw))
 	}
 	if a.json {
 		if err := a.printJSON(slices.Concat([]byte("["), bytes.Join(results, []byte(",")), []byte("]"))); err != nil {
-			return added, err
+			return err
 		}
 	}
-	return added, err
+	return err
 }
 
 func (a *App) add(ctx context.Context, flags *addFlags, s paste.Server) (added answer[connector.Added], err error) {
@@ -164,6 +170,7 @@ func (a *App) review(ctx context.Context, n *connector.NewConnector) error {
 
 // checkAsking checks a draft, asking for what the check finds missing.
 func (a *App) checkAsking(ctx context.Context, d *connector.Draft) (got answer[connector.Review], err error) {
+	pasted := d.Credential
 	for named, joined := d.Name != "", false; ; {
 		got, err = fetch[connector.Review](ctx, a, post(d, "connectors", "check"))
 		review, answer := got.value, ""
@@ -172,8 +179,8 @@ func (a *App) checkAsking(ctx context.Context, d *connector.Draft) (got answer[c
 			return got, err
 		case fault.Is(err, fault.NeedsToken), fault.Is(err, fault.CredentialsRejected):
 			a.note("%s", fault.From(err).Message)
-			if given, askErr := a.askCredential(ctx, d); askErr != nil || !given {
-				return got, err
+			if given, askErr := a.askCredential(ctx, d, pasted); askErr != nil || !given {
+				return got, cmp.Or(askErr, err)
 			}
 			continue
 		case err != nil:
@@ -198,33 +205,48 @@ func (a *App) checkAsking(ctx context.Context, d *connector.Draft) (got answer[c
 	}
 }
 
-func (a *App) askCredential(ctx context.Context, d *connector.Draft) (given bool, err error) {
-	header, err := a.ask(ctx, "The header that carries its key", "Authorization: Bearer")
-	if err != nil {
+// askCredential adds a key to the pasted credential, in place of any earlier try.
+// The key comes first, since people paste it at whatever is asked.
+func (a *App) askCredential(ctx context.Context, d *connector.Draft, pasted connector.Credential) (given bool, err error) {
+	key, err := a.askSecret(ctx, "Its token or API key")
+	if key == "" || err != nil {
 		return false, err
 	}
-	value, err := a.askSecret(ctx, "The key")
-	if strings.HasSuffix(strings.ToLower(header), "bearer") {
-		d.Bearer = value
-	} else {
-		d.Headers[strings.TrimSuffix(header, ":")] = value
+	header, err := a.ask(ctx, "The header that carries it", "Authorization: Bearer")
+	d.Bearer, d.Headers = pasted.Bearer, maps.Clone(pasted.Headers)
+	name, scheme, _ := strings.Cut(header, ":")
+	name, scheme = strings.TrimSpace(name), strings.TrimSpace(scheme)
+	maps.DeleteFunc(d.Headers, func(other, _ string) bool { return strings.EqualFold(other, name) })
+	if strings.EqualFold(name, "Authorization") {
+		if d.Bearer = ""; strings.EqualFold(scheme, "Bearer") {
+			d.Bearer = key
+			return true, err
+		}
 	}
-	return value != "", err
+	d.Headers[name] = strings.TrimSpace(scheme + " " + key)
+	return true, err
 }
 
 func (a *App) askModes(ctx context.Context, tools []connector.Tool, modes map[string]catalog.Mode) error {
-	for {
+	for len(tools) > 0 {
 		answer, err := a.ask(ctx, "Change a mode with TOOL=run, TOOL=ask or TOOL=off, or press Enter", "")
 		if answer == "" || err != nil {
 			return err
 		}
-		name, mode, _ := strings.Cut(answer, "=")
-		if slices.ContainsFunc(tools, func(t connector.Tool) bool { return t.Name == name }) && modeWords[catalog.Mode(mode)] != "" {
-			modes[name] = catalog.Mode(mode)
-		} else {
-			a.note("That is no tool and mode from the table above.")
+		name, word, _ := strings.Cut(answer, "=")
+		name, mode := strings.TrimSpace(name), catalog.Mode(strings.ToLower(strings.TrimSpace(word)))
+		i := slices.IndexFunc(tools, func(t connector.Tool) bool { return t.Name == name })
+		if i < 0 {
+			i = slices.IndexFunc(tools, func(t connector.Tool) bool { return t.AgentName == name })
 		}
+		if i < 0 || modeWords[mode] == "" {
+			a.note("Give one tool from above and its mode, as in %s=off.", tools[0].Name)
+			continue
+		}
+		modes[tools[i].Name] = mode
+		a.note("%s: %s", tools[i].AgentName, modeWords[mode])
 	}
+	return nil
 }
 
 func (a *App) askAgents(ctx context.Context, n *connector.NewConnector) error {
@@ -236,9 +258,6 @@ func (a *App) askAgents(ctx context.Context, n *connector.NewConnector) error {
 	for i, agent := range agents.value {
 		names[i] = agent.Name
 	}
-	answer, err := a.ask(ctx, "Which agents get its tools? Separate them with commas, or say none", strings.Join(names, ", "))
-	if answer != "none" {
-		n.Agents = strings.Fields(strings.ReplaceAll(answer, ",", " "))
-	}
+	n.Agents, err = a.askWhich(ctx, "Which agents get its tools", names)
 	return err
 }

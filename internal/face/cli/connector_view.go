@@ -60,7 +60,7 @@ func renderAdded(p *page, added connector.Added) {
 	renderToolTable(p, added.Tools)
 	renderAllRemarks(p, added.Tools)
 	renderGains(p, added.Gains)
-	p.line("Give an agent its tools with: toolwicket agent allow NAME '%s_*'", added.Provider)
+	p.line("Agents that were not chosen get its tools with: toolwicket agent allow NAME '%s_*'", added.Provider)
 }
 
 func renderAllRemarks(p *page, tools []connector.Tool) {

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -70,14 +72,41 @@ func (a *App) interactive() bool { return !a.json && isTerminal(a.stdin) && isTe
 func (a *App) ask(ctx context.Context, question, proposal string) (string, error) {
 	_, _ = fmt.Fprint(a.stderr, oneLine(question+either(proposal == "", "", " ["+proposal+"]")+": "))
 	answer, err := await(ctx, func() (string, error) { return a.lines.ReadString('\n') })
-	if answer = strings.TrimSpace(answer); answer == "" {
-		answer = proposal
+	if err != nil {
+		a.note("") // No Enter has ended the line.
 	}
-	return answer, err
+	return cmp.Or(strings.TrimSpace(answer), proposal), err
+}
+
+// askWhich has a person choose all, some or none of the names, and asks again after a typo.
+func (a *App) askWhich(ctx context.Context, question string, names []string) ([]string, error) {
+	for {
+		answer, err := a.ask(ctx, question+": "+strings.Join(names, ", ")+"? Separate several with commas, or say none", "all")
+		chosen := strings.Split(answer, ",")
+		for i := range chosen {
+			chosen[i] = strings.TrimSpace(chosen[i])
+		}
+		switch i := slices.IndexFunc(chosen, func(name string) bool { return !slices.Contains(names, name) }); {
+		case err != nil, answer == "none":
+			return nil, err
+		case answer == "all":
+			return names, nil
+		case i < 0:
+			return chosen, nil
+		default:
+			a.note("%.80q is none of them.", chosen[i])
+		}
+	}
 }
 
 // askSecret reads an answer without showing it.
 func (a *App) askSecret(ctx context.Context, question string) (string, error) {
+	answer, err := a.askHidden(ctx, question)
+	return strings.TrimSpace(answer), err
+}
+
+// askHidden is askSecret for an answer whose spaces count.
+func (a *App) askHidden(ctx context.Context, question string) (string, error) {
 	_, _ = fmt.Fprint(a.stderr, oneLine(question+" (not shown): "))
 	defer a.note("")
 	fd := int(a.stdin.(*os.File).Fd()) //nolint:gosec // A descriptor is small.
@@ -88,7 +117,7 @@ func (a *App) askSecret(ctx context.Context, question string) (string, error) {
 	defer term.Restore(fd, state) //nolint:errcheck // An interrupted read would leave the echo off.
 	return await(ctx, func() (string, error) {
 		answer, err := term.ReadPassword(fd)
-		return strings.TrimSpace(string(answer)), err
+		return string(answer), err
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -99,9 +100,9 @@ func list[T any](p *page, items []T, none, heading string, row func(T) []any) {
 // facts adds labels with their values, given in turn. An empty value leaves its label out.
 func (p *page) facts(pairs ...string) {
 	var rows [][]any
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			rows = append(rows, []any{pairs[i], pairs[i+1]})
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			rows = append(rows, []any{pair[0], pair[1]})
 		}
 	}
 	p.table("", rows)

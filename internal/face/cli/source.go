@@ -128,10 +128,15 @@ func (f *draftFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.name, "name", "", "the connector's `name`; by default the config's key, or the server's own")
 	flags.StringVar(&f.provider, "provider", "", "the `prefix` of its tools; one that is in use makes this a further account")
 	flags.BoolVar(&f.keepNames, "keep-names", false, "leave tools unprefixed where the name is free")
-	flags.StringArrayVar(&f.servers, "server", nil, "which of several pasted servers, by `name`")
+	flags.StringArrayVar(&f.settings, "setting", nil, "a limit of its own, as `NAME=VALUE`")
+	f.registerChoices(flags)
+}
+
+// registerChoices registers the flags that suit several servers at once.
+func (f *draftFlags) registerChoices(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.servers, "server", nil, "which of several servers, by `name`")
 	flags.StringArrayVar(&f.values, "set", nil, "fill a placeholder, as `NAME=VALUE`")
 	flags.StringArrayVar(&f.files, "set-file", nil, "fill a placeholder from a file, as `NAME=FILE`")
-	flags.StringArrayVar(&f.settings, "setting", nil, "a limit of its own, as `NAME=VALUE`")
 }
 
 func serverName(s paste.Server, i int) string { return cmp.Or(s.Name, strconv.Itoa(i+1)) }
@@ -150,16 +155,12 @@ func (f *draftFlags) pick(ctx context.Context, a *App, servers []paste.Server) (
 	case !a.interactive():
 		return nil, fault.New("several_servers", "The source has several servers: %s.", choices).Then("Choose with --server NAME, or add them all with --all.")
 	default:
-		answer, err := a.ask(ctx, "Which of "+choices+"? Separate several with commas", "all")
-		if err != nil {
-			return nil, err
-		}
-		if wanted = strings.Split(answer, ","); answer == "all" {
-			wanted = names
+		if wanted, err = a.askWhich(ctx, "Which servers", names); wanted == nil {
+			return nil, cmp.Or[error](err, errDeclined)
 		}
 	}
 	for _, name := range wanted {
-		i := slices.Index(names, strings.TrimSpace(name))
+		i := slices.Index(names, name)
 		if i < 0 {
 			return nil, fault.New(fault.NotFound, "The source has no server named %.80q.", name).Then("Choose from: %s.", choices)
 		}
@@ -174,8 +175,7 @@ func (f *draftFlags) pick(ctx context.Context, a *App, servers []paste.Server) (
 // draft applies the flags to a pasted server, and asks for what is still missing.
 func (f *draftFlags) draft(ctx context.Context, a *App, s paste.Server) (d connector.Draft, err error) {
 	if s.Command != "" {
-		return d, fault.New(fault.Unsupported, "%s is a local command, and Toolwicket connects only to servers at an address.", cmp.Or(s.Name, s.Command)).
-			Then("Use the provider's hosted address, if it has one.")
+		return d, errLocalCommand(s)
 	}
 	given, err := f.read(a)
 	if err != nil {
@@ -201,6 +201,12 @@ func (f *draftFlags) draft(ctx context.Context, a *App, s paste.Server) (d conne
 	}
 	d.Settings, err = pairs("setting", f.settings)
 	return d, err
+}
+
+// errLocalCommand leaves out the command, which may hold a secret.
+func errLocalCommand(s paste.Server) *fault.Failure {
+	return fault.New(fault.Unsupported, "%s is a local command, and Toolwicket connects only to servers at an address.", cmp.Or(s.Name, "That")).
+		Then("Use the provider's hosted address, if it has one.")
 }
 
 func replaces(c *connector.Credential, header string) bool {
