@@ -3,12 +3,19 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/demo"
 	"github.com/toolwicket/toolwicket/internal/face/cli"
 	"github.com/toolwicket/toolwicket/internal/node"
 	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/datadir"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
@@ -19,51 +26,87 @@ var atStart = change.Scope{Actor: change.LocalOperator, Workspace: snapshot.Defa
 // welcome says that the node is serving, and what to do next.
 func welcome(ctx context.Context, app *cli.App, n *node.Node, config node.Config, withDemo bool) error {
 	ready := struct {
-		URL  string        `json:"url"`
-		Data string        `json:"data"`
-		Demo *agent.Config `json:"demo,omitzero"`
+		URL  string `json:"url"`
+		Data string `json:"data"`
+		// SetupLink creates the operator, while nobody has an account.
+		SetupLink string        `json:"setup_link,omitempty"`
+		Demo      *agent.Config `json:"demo,omitzero"`
 	}{URL: n.URL, Data: string(config.Dir)}
 	connectors, err := n.Services.Connectors.List(ctx, atStart)
 	if err == nil && withDemo {
-		ready.Demo, err = addDemo(ctx, n)
+		ready.Demo, err = addDemo(ctx, n, connectors)
+	}
+	if err == nil {
+		ready.SetupLink, err = n.Services.People.SetupLink(ctx)
 	}
 	if err != nil {
 		return err
 	}
 	text := fmt.Sprintf("Toolwicket is serving at %[1]s\n  Agents  %[1]s/mcp\n  Data    %[2]s\n\n", n.URL, config.Dir)
+	if ready.SetupLink != "" {
+		text += fmt.Sprintf("To use the console, create your account with this link. It works once, for a day:\n  %s\n\n", ready.SetupLink)
+	}
+	command := commandFor(config.Dir)
 	switch {
 	case withDemo:
-		text += fmt.Sprintf("The demo is ready. Add this to your MCP client:\n\n%s\n\n"+
+		text += fmt.Sprintf("The demo is ready. Add this to your MCP client:\n\n%[2]s\n\n"+
 			"Or, in another terminal:\n"+
-			"  toolwicket call demo_echo '{\"text\": \"hello\"}' --agent demo\n"+
-			"  toolwicket agent config demo --client claude-code\n"+
-			"  toolwicket approval watch    # demo_add_note waits for your yes\n", ready.Demo.Config)
+			"  %[1]s call demo_echo '{\"text\": \"hello\"}' --agent demo\n"+
+			"  %[1]s agent config demo --client claude-code\n"+
+			"  %[1]s approval watch    # demo_add_note waits for your yes\n", command, ready.Demo.Config)
 	case len(connectors) == 0:
-		text += "Next, in another terminal:\n" +
-			"  toolwicket agent add NAME\n" +
-			"  toolwicket connector add https://SERVER/mcp --agent NAME\n" +
-			"  toolwicket agent config NAME --client claude-code\n\n" +
-			"To try it without a server, start with: toolwicket serve --demo\n"
+		text += fmt.Sprintf("Next, in another terminal:\n"+
+			"  %[1]s agent add NAME\n"+
+			"  %[1]s connector add https://SERVER/mcp --agent NAME\n"+
+			"  %[1]s agent config NAME --client claude-code\n\n"+
+			"To move in the servers that your clients already use: %[1]s connector import\n"+
+			"To try it without a server, start with: %[1]s serve --demo\n", command)
 	default:
-		text += "See what is connected with: toolwicket connector list\n"
+		text += "See what is connected with: " + command + " connector list\n"
 	}
 	return app.Print(ready, text)
 }
 
+// commandFor returns what to type, in another terminal, to reach the server of a data folder.
+func commandFor(dir datadir.Dir) string {
+	command := quote(os.Args[0])
+	if strings.Contains(os.Args[0], "go-build") { // Where go run keeps its programs.
+		command = "go run ./cmd/toolwicket"
+	}
+	if usual, _ := datadir.Default(); dir != usual {
+		command += " --data " + quote(string(dir))
+	}
+	return command
+}
+
+func quote(path string) string {
+	quoted, err := syntax.Quote(filepath.ToSlash(path), syntax.LangPOSIX)
+	if err != nil {
+		return path
+	}
+	return quoted
+}
+
 // addDemo adds what an earlier start has not, and makes a token.
-func addDemo(ctx context.Context, n *node.Node) (*agent.Config, error) {
+func addDemo(ctx context.Context, n *node.Node, existing []connector.Summary) (*agent.Config, error) {
 	const name = "demo"
-	agents, connectors := n.Services.Agents, n.Services.Connectors
-	added, err := agents.Add(ctx, atStart, agent.NewAgent{Name: name})
+	agents := n.Services.Agents
+	present := slices.ContainsFunc(existing, func(c connector.Summary) bool { return c.Origin == demo.Origin })
+	if !present && slices.ContainsFunc(existing, func(c connector.Summary) bool { return c.ID == name || c.Provider == name }) {
+		return nil, fault.New(fault.Conflict, "One of your own connectors has the demo's name.").Then("Try the demo in another folder, with --data.")
+	}
+	added, err := agents.Add(ctx, atStart, agent.NewAgent{Name: name, Edit: agent.Edit{Allow: []string{name + "_*"}}})
 	if err == nil {
 		err = agents.Revoke(ctx, atStart, name, added.ID) // Nobody has seen this one.
 	}
 	if err != nil && !fault.Is(err, fault.Conflict) {
 		return nil, err
 	}
-	_, err = connectors.Add(ctx, atStart, connector.NewConnector{Draft: connector.Draft{URL: demo.Origin + "/mcp", Name: "Demo"}, Agents: []string{name}})
-	if err != nil && !fault.Is(err, fault.Conflict) {
-		return nil, err
+	if !present {
+		draft := connector.Draft{URL: demo.Origin + "/mcp", Name: "Demo"}
+		if _, err := n.Services.Connectors.Add(ctx, atStart, connector.NewConnector{Draft: draft, Agents: []string{name}}); err != nil {
+			return nil, err
+		}
 	}
 	return agents.Config(ctx, atStart, name, agent.ConfigRequest{Client: "json"})
 }

@@ -26,13 +26,19 @@ func Find(given string) (Dir, error) {
 		given = os.Getenv("TOOLWICKET_DATA")
 	}
 	if given == "" {
-		config, err := os.UserConfigDir()
-		if err != nil {
-			return "", fault.New(fault.Invalid, "There is no home folder to keep Toolwicket's data in.").Then("Set TOOLWICKET_DATA.")
-		}
-		given = filepath.Join(config, "toolwicket")
+		return Default()
 	}
 	path, err := filepath.Abs(given)
+	return Dir(path), err
+}
+
+// Default returns the user's own folder.
+func Default() (Dir, error) {
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return "", fault.New(fault.Invalid, "There is no home folder to keep Toolwicket's data in.").Then("Set TOOLWICKET_DATA.")
+	}
+	path, err := filepath.Abs(filepath.Join(config, "toolwicket"))
 	return Dir(path), err
 }
 
