@@ -62,7 +62,7 @@ func (a *App) personalTokenCommands() *cobra.Command {
 		})
 	})
 	add.Flags().StringVar(&n.Label, "label", "", "the same as LABEL")
-	add.Flags().StringVar(&n.ExpiresIn, "expires-in", "", "how `long` it lasts, such as 12h or 30d; by default for ever")
+	add.Flags().StringVar(&n.ExpiresIn, "expires", "", "the token lasts for this `duration`, such as 12h or 30d; by default for ever")
 	revoke := a.Command("revoke ID", "End a token", 1, 1, func(ctx context.Context, args []string) error {
 		return a.confirmed(ctx, del("me", "tokens", args[0]).outside(), "Revoked %s.", args[0])
 	})
