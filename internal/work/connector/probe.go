@@ -140,7 +140,7 @@ func (s *Service) compare(ctx context.Context, c *change.Change, connector *snap
 			return err
 		}
 	}
-	return c.Record(ctx, action, "%s; %d marks lapsed", pending, found.Lapsed)
+	return c.Record(ctx, action, "%s; marks lapsed: %d", pending, found.Lapsed)
 }
 
 // nextProbe is somewhat early, which spreads the probes of connectors added together.
