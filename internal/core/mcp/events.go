@@ -18,11 +18,12 @@ type EventReader struct {
 	Retry  time.Duration
 	// Type is the last event's type. It is empty for "message".
 	Type string
+	// Limit is the most data that an event may have. It may change as the stream is read.
+	Limit int64
 
-	r     io.Reader
-	buf   *buffer.Buffer
-	limit int
-	err   error
+	r   io.Reader
+	buf *buffer.Buffer
+	err error
 
 	line, searched     int // where the current line starts, and how far it has no end
 	dataStart, dataEnd int
@@ -34,7 +35,7 @@ type EventReader struct {
 // NewEventReader reads events of up to limit bytes from r into buf.
 func NewEventReader(r io.Reader, buf *buffer.Buffer, limit int64) EventReader {
 	buf.B = buf.B[:0]
-	return EventReader{r: r, buf: buf, limit: int(limit)}
+	return EventReader{r: r, buf: buf, Limit: limit}
 }
 
 // Drained reports whether the stream's end has been read.
@@ -55,7 +56,7 @@ func (e *EventReader) Next() ([]byte, error) {
 			return nil, err
 		case start < end:
 			e.field(start, end)
-			if len(e.data()) > e.limit {
+			if int64(len(e.data())) > e.Limit {
 				return nil, buffer.ErrTooLarge
 			}
 			continue
@@ -153,9 +154,9 @@ func (e *EventReader) fill() error {
 	if e.err != nil {
 		return e.err
 	}
-	const fieldName = len("\uFEFFdata: ")
+	const otherField = 1 << 10 // Room for a field's name, or for an id after data of the full size.
 	b, data := e.buf.B, e.data()
-	if len(data)+len(b)-e.line > e.limit+fieldName {
+	if int64(len(data)+len(b)-e.line) > e.Limit+otherField {
 		return buffer.ErrTooLarge
 	}
 	if len(b) == cap(b) && len(b) > 0 {

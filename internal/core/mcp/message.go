@@ -86,6 +86,19 @@ func (m *Message) set(name, value []byte) {
 	}
 }
 
+// Each yields the messages in a body or an event, which may be a batch. They
+// have yet to be parsed.
+func Each(data []byte, yield func(message []byte)) {
+	if !IsArray(data) {
+		yield(data)
+		return
+	}
+	elements, _ := Elements(data) // What is not JSON holds no message.
+	for _, element := range elements {
+		yield(element)
+	}
+}
+
 // IsResponse reports whether m carries a result or an error.
 func (m *Message) IsResponse() bool { return m.Method == "" && (m.RawResult != nil || m.Error != nil) }
 

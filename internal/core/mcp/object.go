@@ -3,6 +3,7 @@ package mcp
 import (
 	"bytes"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -88,24 +89,23 @@ func (o Object) Object(name string) Object {
 	return members
 }
 
-// Without returns o less the named member. It does not change o.
+// Without returns o less the named member, however often a server repeated it.
+// It does not change o.
 func (o Object) Without(name string) Object {
-	i := o.Index(name)
-	if i < 0 {
+	if o.Index(name) < 0 {
 		return o
 	}
-	return slices.Concat(o[:i], o[i+1:])
+	return slices.DeleteFunc(slices.Clone(o), func(m Member) bool { return string(m.Name) == name })
 }
 
 // With returns o with m in place of the member of that name, or at the end.
 // It does not change o.
 func (o Object) With(m Member) Object {
-	with := append(make(Object, 0, len(o)+1), o...)
-	if i := o.Index(string(m.Name)); i >= 0 {
-		with[i] = m
-		return with
+	i := o.Index(string(m.Name))
+	if i < 0 {
+		return append(append(make(Object, 0, len(o)+1), o...), m)
 	}
-	return append(with, m)
+	return slices.Concat(o[:i], Object{m}, o[i+1:].Without(string(m.Name)))
 }
 
 // Append appends o as JSON.
@@ -156,9 +156,9 @@ func AppendString(dst []byte, s string) []byte {
 }
 
 func unquote(quoted []byte) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 {
+	if bytes.IndexByte(quoted, '\\') < 0 && utf8.Valid(quoted) {
 		return quoted[1 : len(quoted)-1]
 	}
-	text, _ := jsontext.AppendUnquote(nil, quoted) // A lone surrogate becomes U+FFFD.
+	text, _ := jsontext.AppendUnquote(nil, quoted) // Invalid Unicode becomes U+FFFD.
 	return text
 }

@@ -138,6 +138,9 @@ func (s *scanner) end() error {
 // IsArray reports whether a body or raw value is an array.
 func IsArray(data []byte) bool { return bytes.HasPrefix(trimSpace(data), []byte("[")) }
 
+// IsJSON reports whether data is one JSON value, with no name twice in an object.
+func IsJSON(data []byte) bool { return jsontext.Value(data).IsValid(strictOptions...) }
+
 // Elements returns the spans of the elements of raw, which must be one JSON array.
 func Elements(raw []byte) ([][]byte, error) {
 	s := newScanner(raw, false)

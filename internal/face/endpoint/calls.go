@@ -1,18 +1,30 @@
 package endpoint
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"strings"
 	"sync"
+
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
 )
 
 const cancelTopic = "call-cancelled"
 
-// A callKey names a call as its client does: by session and raw request id.
+// A callKey names a call as its client does: by session and request id.
 type callKey struct {
 	session nonce
 	id      string
+}
+
+// keyOf returns the key of a raw id, however a string's characters are escaped.
+func keyOf(session nonce, id []byte) callKey {
+	if bytes.IndexByte(id, '\\') >= 0 {
+		text, _ := mcp.String(id)
+		return callKey{session, `"` + text + `"`}
+	}
+	return callKey{session, string(id)}
 }
 
 func (k callKey) String() string {

@@ -146,9 +146,13 @@ func (q *request) refuseUnread(status int, f *fault.Failure) {
 func (q *request) handle(data []byte) response {
 	m := &q.message
 	if err := m.ParseStrict(data); err != nil {
-		return rpcError(http.StatusBadRequest, nil, mcp.CodeParse, "The body is not one JSON-RPC message: "+mcp.Explain(err)+".")
+		code := mcp.CodeParse
+		if mcp.IsJSON(data) {
+			code = mcp.CodeInvalidRequest
+		}
+		return rpcError(http.StatusBadRequest, nil, code, "The body is not one JSON-RPC message: "+mcp.Explain(err)+".")
 	}
-	validID := m.ID == nil && !m.NullID || m.ID != nil && len(m.ID) <= maxID && (m.ID[0] == '"' || m.ID[0] == '-' || '0' <= m.ID[0] && m.ID[0] <= '9')
+	validID := m.ID == nil && !m.NullID || isID(m.ID)
 	switch {
 	case !validID && !m.IsResponse():
 		return rpcError(http.StatusBadRequest, nil, mcp.CodeInvalidRequest, "An id is a number, or a string of at most 1,000 bytes.")
@@ -165,7 +169,10 @@ func (q *request) handle(data []byte) response {
 	return q.handleInSession(meta)
 }
 
-const maxID = 1002
+func isID(raw []byte) bool {
+	const longest = 1000 + len(`""`)
+	return 0 < len(raw) && len(raw) <= longest && (raw[0] == '"' || raw[0] == '-' || '0' <= raw[0] && raw[0] <= '9')
+}
 
 // maxBatch bounds the calls that one request can start.
 const maxBatch = 100

@@ -97,12 +97,28 @@ type responder struct {
 func newResponder(w http.ResponseWriter, r *http.Request) responder {
 	out := responder{w: w, r: r}
 	for _, accept := range r.Header["Accept"] {
-		accept = strings.ToLower(accept)
-		all := strings.Contains(accept, "*/*")
-		out.acceptsJSON = out.acceptsJSON || all || strings.Contains(accept, "application/")
-		out.acceptsEvents = out.acceptsEvents || all || strings.Contains(accept, "text/event-stream") || strings.Contains(accept, "text/*")
+		for item := range strings.SplitSeq(strings.ToLower(accept), ",") {
+			mediaType, params, _ := strings.Cut(item, ";")
+			if weighsNothing(params) {
+				continue
+			}
+			switch strings.TrimSpace(mediaType) {
+			case "application/json", "application/*":
+				out.acceptsJSON = true
+			case "text/event-stream", "text/*":
+				out.acceptsEvents = true
+			case "*/*":
+				out.acceptsJSON, out.acceptsEvents = true, true
+			}
+		}
 	}
 	return out
+}
+
+// weighsNothing reports whether a media type's parameters refuse it, with q=0.
+func weighsNothing(params string) bool {
+	_, weight, found := strings.Cut(params, "q=")
+	return found && strings.Trim(weight, "0. ") == ""
 }
 
 var jsonType = []string{"application/json"}

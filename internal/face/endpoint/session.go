@@ -19,7 +19,9 @@ func (q *request) handleInSession(meta mcp.Object) response {
 		refusal.id = m.ID
 		return *refusal
 	case m.Method == mcp.Cancelled && m.ID == nil:
-		q.cancel(callKey{sess.nonce, string(m.Params.Get("requestId"))})
+		if id := m.Params.Get("requestId"); isID(id) {
+			q.cancel(keyOf(sess.nonce, id))
+		}
 		return accepted
 	case m.ID == nil || m.Method == "":
 		return accepted
@@ -28,7 +30,7 @@ func (q *request) handleInSession(meta mcp.Object) response {
 	case mcp.CallTool:
 		// Here a disconnect is not a cancellation: only the client's word is.
 		ctx, cancel := context.WithCancel(context.Background())
-		defer q.calls.add(callKey{sess.nonce, string(m.ID)}, cancel).remove()
+		defer q.calls.add(keyOf(sess.nonce, m.ID), cancel).remove()
 		return q.callTool(ctx, sess.revision, meta)
 	case mcp.Ping:
 		return q.result(sess.revision, false)
@@ -104,7 +106,7 @@ func (h *Handler) endAnnounced(payload string) {
 
 // cancel stops a call of the request's own session, on whichever node has it.
 func (q *request) cancel(key callKey) {
-	if key.id != "" && len(key.id) <= maxID && !q.calls.cancel(key) {
+	if !q.calls.cancel(key) {
 		ctx, cancel := q.detached()
 		defer cancel()
 		q.Bus.Tell(ctx, cancelTopic, key.String())

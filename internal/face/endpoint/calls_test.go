@@ -1,0 +1,41 @@
+package endpoint
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func TestACancellationReachesTheRunningCallsWithItsKey(t *testing.T) {
+	keys := []callKey{{nonce{1}, "1"}, {nonce{1}, `"1"`}, {nonce{1, 2}, "1"}, {nonce{2}, `"a b"`}}
+	random := rand.New(rand.NewPCG(1, 2))
+	var (
+		c         calls
+		live      []*running
+		cancelled []*running
+	)
+	for range 2000 {
+		key := keys[random.IntN(len(keys))]
+		if i := random.IntN(12); i < len(live) {
+			live[i].remove()
+			live = slices.Delete(live, i, i+1)
+		} else {
+			var r *running
+			r = c.add(key, func() { cancelled = slices.Insert(cancelled, 0, r) })
+			live = append(live, r)
+		}
+		cancelled = nil
+		c.cancelAnnounced(key.String())
+		if want := slices.DeleteFunc(slices.Clone(live), func(r *running) bool { return r.key != key }); !slices.Equal(cancelled, want) {
+			t.Fatalf("%v: cancelled %v, want %v", key, cancelled, want)
+		}
+	}
+	for _, r := range live {
+		r.remove()
+	}
+	for _, key := range keys {
+		if held := len(c.shard(key).calls); held > 0 {
+			t.Errorf("%d keys outlive their calls", held)
+		}
+	}
+}
