@@ -49,15 +49,6 @@ func (c *channel) end(err error) {
 
 // deliver takes one message from the stream. data is only valid until it returns.
 func (c *channel) deliver(data []byte) {
-	if mcp.IsArray(data) {
-		elements, _ := mcp.Elements(data)
-		for _, element := range elements {
-			if mcp.IsObject(element) {
-				c.deliver(element)
-			}
-		}
-		return
-	}
 	var m mcp.Message
 	switch {
 	case m.Parse(data) != nil:
@@ -94,14 +85,14 @@ func (c *channel) to(id []byte, last bool, f func(*inbox)) {
 	number, _ := strconv.ParseFloat(strings.Trim(string(id), `"`), 64)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if in := c.waiting[int64(number)]; in != nil {
+	if in := c.waiting[int64(number)]; in != nil && mcp.SameID(id, int64(number)) {
 		if f(in); last {
 			delete(c.waiting, int64(number))
 		}
 	}
 }
 
-// await calls send, and then feeds x its messages until the answer.
+// await calls send, and feeds x its messages until the answer.
 func (c *channel) await(x *exchange, send func() error) error {
 	select {
 	case <-c.ended:
@@ -120,8 +111,21 @@ func (c *channel) await(x *exchange, send func() error) error {
 			unread.Release()
 		}
 	}()
-	if err := send(); err != nil {
-		return err
+	c.session.maxAnswer.Store(x.limits.MaxAnswer)
+	// Some servers run a call, with its progress and requests, before they answer the POST.
+	sent := make(chan error, 1)
+	go func() { sent <- send() }()
+	for sending := true; sending; {
+		select {
+		case data := <-in.progress:
+			x.receive(data)
+		case data := <-c.asked:
+			x.receive(data)
+		case err := <-sent:
+			if sending = false; err != nil {
+				return err
+			}
+		}
 	}
 	for {
 		select {
@@ -135,7 +139,7 @@ func (c *channel) await(x *exchange, send func() error) error {
 			}
 			x.answer.buf.Release()
 			if x.answer.buf = buf; x.receive(buf.B) {
-				return nil
+				return x.aboutOurHop(http.StatusOK)
 			}
 			return errors.New("an answer under another id")
 		case err := <-in.failed:

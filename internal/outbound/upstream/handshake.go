@@ -42,16 +42,17 @@ func (sess *session) open(ctx context.Context, greet bool) error {
 		sess.use(newStreamable(sess), known.Revision)
 		return nil
 	}
-	steps := []func(context.Context) error{sess.discoverBriefly, sess.initializeStreamable, sess.initializeSSE}
+	steps := []func(context.Context) error{sess.discoverBriefly, sess.initializeStreamable, sess.initializeSSEBriefly}
 	switch {
 	case known.Transport == mcp.HTTPWithSSE:
-		steps[0], steps[2] = steps[2], steps[0]
+		steps = []func(context.Context) error{sess.initializeSSEBriefly, sess.initializeStreamable, sess.discoverBriefly, sess.initializeSSE}
 	case known.Revision.HasSessions():
-		steps = []func(context.Context) error{sess.initializeStreamable, sess.discoverBriefly, sess.initializeSSE}
+		steps = []func(context.Context) error{sess.initializeStreamable, sess.discoverBriefly, sess.initializeSSEBriefly}
 	case known.Revision.Modern():
 		steps[0] = sess.discover
 	}
 	var telling error // the refusal that says most about a server that speaks none of them
+	var knowsMCP bool // it named the revision as its reason, which no other refusal betters
 	for i := 0; i < len(steps); i++ {
 		err := steps[i](ctx)
 		if err == nil {
@@ -67,7 +68,9 @@ func (sess *session) open(ctx context.Context, greet bool) error {
 			steps = append(steps, sess.discover) // It may be modern, and slow to wake.
 		case errors.Is(err, errNoSSE) && ctx.Err() == nil:
 		case refused && r.wantsAnotherDialect():
-			telling = fault.From(err)
+			if !knowsMCP {
+				telling, knowsMCP = fault.From(err), r.rpc.Code == mcp.CodeUnsupportedRevision
+			}
 		case telling != nil && ctx.Err() != nil:
 			return telling
 		default:
@@ -105,27 +108,60 @@ func (sess *session) discoverBriefly(ctx context.Context) error {
 func (sess *session) discover(ctx context.Context) error {
 	sess.use(newStreamable(sess), mcp.Latest)
 	answer, err := sess.ask(ctx, mcp.Discover, nil)
-	if r, refused := errors.AsType[*refusal](err); refused && r.wantsAnotherDialect() {
-		return errNotModern
-	} else if err != nil {
+	if r, refused := errors.AsType[*refusal](err); refused && r.rpc.Code == mcp.CodeUnsupportedRevision {
+		switch data, _ := mcp.ParseObject(r.rpc.Data); {
+		case lists(data.Get("supported"), mcp.Revision.Modern):
+			answer, err = sess.ask(ctx, mcp.Discover, nil) // Its nodes may be in the middle of an upgrade.
+		case !lists(data.Get("supported"), mcp.Revision.HasSessions):
+			return err
+		}
+	}
+	var rpc mcp.Error
+	switch r, refused := errors.AsType[*refusal](err); {
+	case refused && r.wantsAnotherDialect():
+		rpc = r.rpc
+	case err != nil:
 		return err
+	default:
+		defer answer.Release()
+		// A server that keeps sessions may answer too, and lists only revisions that have them.
+		if lists(answer.Result.Get("supportedVersions"), mcp.Revision.Modern) {
+			sess.hello = readHello(answer.Result.Object("_meta").Object(mcp.MetaServerInfo), answer.Result.Object("capabilities"))
+			return nil
+		}
+		rpc = mcp.ParseError(answer.Error)
 	}
-	defer answer.Release()
-	// A server that keeps sessions may answer too, and lists only revisions that have them.
-	versions, _ := mcp.Elements(answer.Result.Get("supportedVersions"))
-	if !slices.ContainsFunc(versions, func(v []byte) bool { s, _ := mcp.String(v); return s == string(mcp.Latest) }) {
+	if rpc.Code != mcp.CodeHeaderMismatch && rpc.Code != mcp.CodeMissingCapability {
 		return errNotModern
 	}
-	sess.hello = readHello(answer.Result.Object("_meta").Object(mcp.MetaServerInfo), answer.Result.Object("capabilities"))
+	sess.hello = hello{hasTools: true} // Only a modern server objects so, and it may serve other requests.
 	return nil
+}
+
+// lists reports whether an array of revisions has one of an era.
+func lists(revisions []byte, era func(mcp.Revision) bool) bool {
+	elements, _ := mcp.Elements(revisions)
+	return slices.ContainsFunc(elements, func(raw []byte) bool {
+		name, _ := mcp.String(raw)
+		return era(mcp.Revision(name))
+	})
 }
 
 func (sess *session) initializeStreamable(ctx context.Context) error {
 	return sess.initialize(ctx, newStreamable(sess))
 }
 
+// initializeSSEBriefly takes a stream that stays silent for a newer server's.
+func (sess *session) initializeSSEBriefly(ctx context.Context) error {
+	return sess.initializeSSEWithin(ctx, discoverPatience)
+}
+
 func (sess *session) initializeSSE(ctx context.Context) error {
-	l, err := dialSSE(ctx, sess)
+	return sess.initializeSSEWithin(ctx, sess.limits.CheckTimeout)
+}
+
+func (sess *session) initializeSSEWithin(ctx context.Context, patience time.Duration) error {
+	l, err := dialSSE(ctx, sess, patience)
 	if err != nil {
 		return err
 	}

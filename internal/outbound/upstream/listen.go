@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"time"
@@ -28,9 +29,14 @@ func (l *streamable) listen(ctx context.Context, opened func()) error {
 	defer resp.Body.Close()
 	opened()
 	var m mcp.Message
-	return sess.eachEvent(resp, func(eventType string, data []byte) {
-		if eventType == "" && m.Parse(data) == nil && m.Method != "" {
+	handle := func(message []byte) {
+		if m.Parse(message) == nil && m.Method != "" {
 			sess.handle(ctx, &m)
+		}
+	}
+	return sess.eachEvent(resp, func(eventType string, data []byte) {
+		if eventType == "" {
+			mcp.Each(data, handle)
 		}
 	})
 }
@@ -43,7 +49,8 @@ func (sess *session) eachEvent(resp *http.Response, f func(eventType string, dat
 	}
 	buf := buffer.Buffer{Budget: sess.server.budget}
 	defer buf.Release()
-	events := mcp.NewEventReader(body, &buf, sess.limits.MaxAnswer)
+	var events mcp.EventReader
+	events = mcp.NewEventReader(afterRead{body, func() { events.Limit = sess.maxAnswer.Load() }}, &buf, 0)
 	for {
 		data, err := events.Next()
 		if err != nil {
@@ -51,6 +58,17 @@ func (sess *session) eachEvent(resp *http.Response, f func(eventType string, dat
 		}
 		f(events.Type, data)
 	}
+}
+
+// An afterRead calls f when each read has returned, which may be hours after it began.
+type afterRead struct {
+	io.Reader
+	f func()
+}
+
+func (r afterRead) Read(p []byte) (int, error) {
+	defer r.f()
+	return r.Reader.Read(p)
 }
 
 // A backoff spaces out tries at something that keeps failing.
@@ -65,6 +83,12 @@ func (b *backoff) after(ctx context.Context, began time.Time) bool {
 	return sleep(ctx, b.wait+rand.N(b.wait/2)) //nolint:gosec // Jitter.
 }
 
+// offersNoStream reports whether asking for the stream again is of no use. A
+// 409 means only that the server has not yet seen the last one end.
+func (r *refusal) offersNoStream() bool {
+	return r.wantsAnotherDialect() && r.status != http.StatusConflict
+}
+
 // keepListening opens the session's stream again whenever it breaks, until ctx
 // ends or the server refuses it. It reports that refusal, or the end of a link
 // that is its stream.
@@ -72,9 +96,7 @@ func (sess *session) keepListening(ctx context.Context, opened func()) error {
 	for b := (backoff{}); ; {
 		began := time.Now()
 		err := sess.link.listen(ctx, opened)
-		r, refused := errors.AsType[*refusal](err)
-		// 409 means that the server has not yet seen the last stream end.
-		if refused && r.wantsAnotherDialect() && r.status != http.StatusConflict || errors.Is(err, errLinkEnded) {
+		if r, refused := errors.AsType[*refusal](err); refused && r.offersNoStream() || errors.Is(err, errLinkEnded) {
 			return err
 		}
 		if !b.after(ctx, began) {
@@ -90,7 +112,7 @@ func (s *Server) Watch(ctx context.Context, limits *settings.Settings) {
 	for b := (backoff{}); ; {
 		began, before := time.Now(), streams
 		sess := s.newSession("", limits)
-		err := sess.open(ctx, false)
+		err := sess.open(ctx, true) // Only a greeting shows that a modern server is one no longer.
 		if err == nil {
 			err = sess.keepListening(ctx, func() {
 				if streams++; streams > 1 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
@@ -76,7 +77,7 @@ func (l *lister) list(ctx context.Context) error {
 // rejected reports whether the server answered and said no, as opposed to failing.
 func rejected(err error) bool {
 	r, refused := errors.AsType[*refusal](err)
-	return refused && (r.wantsAnotherDialect() || r.rpc.Code != 0)
+	return refused && (r.wantsAnotherDialect() || r.status >= http.StatusInternalServerError && r.rpc.Code != 0)
 }
 
 // page reads one page and returns the next cursor as JSON, or "".

@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
@@ -37,6 +38,8 @@ type session struct {
 	// quiet sessions ignore list-changed notices. Some servers send one to each
 	// new session, and a probe must not cause the next.
 	quiet bool
+	// maxAnswer bounds the events of its own stream, which outlives changes to the setting.
+	maxAnswer atomic.Int64
 
 	// life ends when the session does.
 	life context.Context //nolint:containedctx // The session's own lifetime.
@@ -58,6 +61,7 @@ type session struct {
 
 func (s *Server) newSession(caller string, limits *settings.Settings) *session {
 	sess := &session{server: s, caller: caller, limits: limits, ready: make(chan struct{})}
+	sess.maxAnswer.Store(limits.MaxAnswer)
 	sess.life, sess.end = context.WithCancel(s.life)
 	return sess
 }

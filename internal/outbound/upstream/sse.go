@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
@@ -27,11 +28,11 @@ type sseLink struct {
 }
 
 // dialSSE opens the stream and waits for the address to post to.
-func dialSSE(ctx context.Context, sess *session) (*sseLink, error) {
+func dialSSE(ctx context.Context, sess *session, patience time.Duration) (*sseLink, error) {
 	e := sess.server.endpoint
 	stream, hangUp := context.WithCancel(sess.life)
 	l := &sseLink{channel: newChannel(sess), endpoint: e, header: e.header, hangUp: hangUp}
-	announced := make(chan string, 1)
+	announced := make(chan *url.URL, 1)
 	go func() {
 		defer close(announced)
 		resp, err := openStream(stream, e, &attempt{method: http.MethodGet, header: e.header, jar: &l.jar})
@@ -41,32 +42,32 @@ func dialSSE(ctx context.Context, sess *session) (*sseLink, error) {
 			err = sess.eachEvent(resp, func(eventType string, data []byte) {
 				switch {
 				case first && eventType == "endpoint":
-					announced <- strings.TrimSpace(string(data))
+					// The address is relative to the stream's, which a redirect may have changed.
+					to, _ := resp.Request.URL.Parse(strings.TrimSpace(string(data)))
+					announced <- to
 				case first:
 					hangUp()
 				case eventType == "":
-					l.deliver(data)
+					mcp.Each(data, l.deliver)
 				}
 				first = false
 			})
 		}
 		l.end(err)
 	}()
-	// A stream that stays silent is more likely a newer server's than this transport's.
-	ctx, cancel := context.WithTimeout(ctx, discoverPatience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	var address string
+	var to *url.URL
 	select {
-	case address = <-announced:
+	case to = <-announced:
 	case <-ctx.Done():
 	}
-	to, err := e.url.Parse(address)
-	if err == nil && address != "" && Origin(to) == e.origin {
+	if to != nil && Origin(to) == e.origin {
 		l.postTo = to
 		return l, nil
 	}
 	hangUp()
-	if err == nil && address != "" {
+	if to != nil {
 		return nil, e.masked(fault.New(fault.NotMCP, "%s asks for messages at another origin, %.100q, and a credential never follows it there.", e.origin, Origin(to)).
 			Then("Use the address at which the server names itself."))
 	}
@@ -74,7 +75,7 @@ func dialSSE(ctx context.Context, sess *session) (*sseLink, error) {
 	if f, failed := errors.AsType[*fault.Failure](l.err); failed && f.Code == fault.NeedsSignIn {
 		return nil, f
 	}
-	if r, refused := errors.AsType[*refusal](l.err); refused && (r.status == http.StatusUnauthorized || r.status == http.StatusForbidden) {
+	if r, refused := errors.AsType[*refusal](l.err); refused && !r.wantsAnotherDialect() {
 		return nil, &askError{r, e.masked(r.failure(e, false))}
 	}
 	return nil, errNoSSE

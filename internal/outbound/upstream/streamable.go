@@ -82,10 +82,7 @@ func (l *streamable) exchange(x *exchange, request []byte) error {
 	if !x.receive(buf.B) {
 		return &refusal{status: resp.StatusCode, what: describeBody(buf.B)}
 	}
-	if x.answer.Error != nil {
-		return l.aboutOurHop(x, resp.StatusCode)
-	}
-	return nil
+	return x.aboutOurHop(resp.StatusCode)
 }
 
 // mirror adds the headers in which a modern request repeats parts of its body.
@@ -112,14 +109,24 @@ func describeBody(body []byte) string {
 
 // aboutOurHop returns a refusal if the error in x.answer concerns the exchange
 // between Toolwicket and the server, which an agent would mistake for its own.
-func (l *streamable) aboutOurHop(x *exchange, status int) error {
-	rpc := mcp.ParseError(x.answer.Error)
-	if rpc.Code == mcp.CodeHeaderMismatch {
-		l.session.server.listChanged()
-	} else if rpc.Code != mcp.CodeUnsupportedRevision {
+func (x *exchange) aboutOurHop(status int) error {
+	if x.answer.Error == nil {
 		return nil
 	}
-	return &refusal{status: status, rpc: rpc}
+	switch rpc := mcp.ParseError(x.answer.Error); {
+	case rpc.Code != mcp.CodeHeaderMismatch && rpc.Code != mcp.CodeUnsupportedRevision:
+		return nil
+	case x.Tool != nil && !x.answer.Modern && status != http.StatusBadRequest:
+		// In the session era these codes are free for a tool's own use, so it may well have run.
+		rpc.Code = mcp.CodeInternal
+		x.answer.Error = rpc.JSON()
+		return nil
+	case rpc.Code == mcp.CodeHeaderMismatch && x.Tool != nil:
+		x.server.listChanged()
+		fallthrough
+	default:
+		return &refusal{status: status, rpc: rpc}
+	}
 }
 
 // refused reads an error response. A JSON-RPC error under the request's own id
@@ -129,7 +136,7 @@ func (l *streamable) refused(x *exchange, resp *http.Response) error {
 	if !x.receive(body) || x.answer.Error == nil {
 		return r
 	}
-	if err := l.aboutOurHop(x, r.status); err != nil {
+	if err := x.aboutOurHop(r.status); err != nil {
 		return err
 	}
 	if x.Tool == nil || r.status == http.StatusUnauthorized || r.status == http.StatusForbidden ||
@@ -167,8 +174,11 @@ func (l *streamable) readStream(x *exchange, resp *http.Response) error {
 		var err error
 		if resp != nil {
 			if err = l.readEvents(x, resp, &from); err == nil {
-				return nil
+				return x.aboutOurHop(resp.StatusCode)
 			}
+		}
+		if from.id == "" && x.Tool == nil && errors.Is(err, io.EOF) {
+			return &refusal{status: http.StatusOK, what: "a stream that ends without an answer"}
 		}
 		if from.id == "" || x.answer.Modern || errors.Is(err, buffer.ErrTooLarge) || errors.Is(err, buffer.ErrExhausted) {
 			return err
@@ -182,7 +192,7 @@ func (l *streamable) readStream(x *exchange, resp *http.Response) error {
 		}
 		// Whatever the GET was told, the call may have run, so no refusal may pass for the POST's.
 		r, refused := errors.AsType[*refusal](err)
-		if failures++; failures == maxResumeFailures || refused && r.status < http.StatusInternalServerError {
+		if failures++; failures == maxResumeFailures || refused && r.offersNoStream() {
 			return io.ErrUnexpectedEOF
 		}
 	}
@@ -223,9 +233,6 @@ func (l *streamable) readEvents(x *exchange, resp *http.Response, from *resumePo
 		} else {
 			x.draining = true
 			go drain(resp, x.cancel)
-		}
-		if x.answer.Error != nil {
-			return l.aboutOurHop(x, resp.StatusCode)
 		}
 		return nil
 	}
