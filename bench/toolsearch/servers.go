@@ -41,7 +41,7 @@ func install(ctx context.Context, dir string) error {
 	for _, s := range servers {
 		args = append(args, s.pkg)
 	}
-	if output, err := exec.CommandContext(ctx, "npm", args...).CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(ctx, "npm", args...).CombinedOutput(); err != nil { //nolint:gosec // The pinned packages.
 		return fmt.Errorf("npm install: %w\n%s", err, output)
 	}
 	return nil
@@ -54,7 +54,7 @@ func (s server) listTools(ctx context.Context, dir string) ([]*tooldef.Definitio
 	defer cancel()
 
 	args := []string{"--map-root-user", "--net", "--pid", "--kill-child", filepath.Join(dir, "node_modules", ".bin", s.program)}
-	cmd := exec.CommandContext(ctx, "unshare", append(args, s.args...)...)
+	cmd := exec.CommandContext(ctx, "unshare", append(args, s.args...)...) //nolint:gosec // The pinned programs.
 	cmd.Dir = filepath.Join(dir, "home")
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + cmd.Dir}
 	stdin, err := cmd.StdinPipe()

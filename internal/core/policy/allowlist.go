@@ -94,8 +94,7 @@ func (e Entries) Add(table *catalog.Table, endings bool, texts ...string) (Entri
 			return e, err
 		}
 		if r := table.Route(text); r != nil && r.Tools[0].Name != text && has(e.Except, r.Tools[0].Name) {
-			return e, fault.New(fault.Conflict, "%s is taken out of the list for every account, so adding %s would do nothing.", r.Tools[0].Name, text).
-				Then("Add %s, then take off the accounts that you do not want.", r.Tools[0].Name)
+			e = e.Tick(table, r.Tools[0]) // The exception for every account would outweigh the entry.
 		}
 		if i, excepted := slices.BinarySearch(e.Except, text); excepted {
 			e.Except = slices.Delete(e.Except, i, i+1)

@@ -116,6 +116,12 @@ func TestWhatEntriesCover(t *testing.T) {
 			w.disallow("git_search")
 			w.allow("git_search")
 		}, "git/search git/research"},
+		"an exception taken back for one account": {func(w *workspace) {
+			w.connect("two", "git", false, "search")
+			w.allow("git_*")
+			w.disallow("git_search")
+			w.allow("two_git_search")
+		}, "git/research two/search"},
 		"a replacement that keeps a meaning": {func(w *workspace) {
 			w.allow("git_*", "search")
 			w.remove("git")
@@ -135,14 +141,10 @@ func TestEditsThatWouldMisleadAreRefused(t *testing.T) {
 	t.Parallel()
 	w := new(workspace)
 	w.connect("one", "git", false, "search")
-	w.connect("two", "git", false, "search")
 	w.allow("*")
-	w.disallow("git_search")
-	for text, want := range map[string]fault.Code{
-		"": fault.Invalid, "a b": fault.Invalid, "one/search": fault.Invalid, "git_[": fault.Invalid, "two_git_search": fault.Conflict,
-	} {
-		if _, err := w.list.Add(w.table(), true, text); !fault.Is(err, want) {
-			t.Errorf("adding %q: got %v, want %s", text, err, want)
+	for _, text := range []string{"", "a b", "one/search", "git_["} {
+		if _, err := w.list.Add(w.table(), true, text); !fault.Is(err, fault.Invalid) {
+			t.Errorf("adding %q: got %v", text, err)
 		}
 	}
 	if _, err := w.list.Remove(w.table(), "git_saerch"); !fault.Is(err, fault.NotFound) {

@@ -77,7 +77,7 @@ func TestValuesThatAreRefused(t *testing.T) {
 			}
 		}
 	}
-	if _, err := Overrides(nil).Set("max-nmae", "default"); !fault.Is(err, fault.NotFound) {
+	if _, err := Overrides(nil).Set("max-fun", "default"); !fault.Is(err, fault.NotFound) {
 		t.Errorf("an unknown name: got %v", err)
 	}
 }

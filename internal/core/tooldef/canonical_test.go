@@ -130,7 +130,7 @@ func TestSameOutputSchema(t *testing.T) {
 func TestCanonicalArguments(t *testing.T) {
 	for args, want := range map[string]string{
 		``: `{}`,
-		` {"b": {"z":1.10, "\u0079":9007199254740993}, "required":["b","a"]} `: `{"b":{"y":9007199254740993,"z":1.10},"required":["b","a"]}`,
+		`{ "b": {"z":1.10, "\u0079":9007199254740993}, "required":["b","a"] }`: `{"b":{"y":9007199254740993,"z":1.10},"required":["b","a"]}`,
 	} {
 		if got, err := CanonicalArguments([]byte(args)); err != nil || string(got) != want {
 			t.Errorf("%s: got %s, %v; want %s", args, got, err, want)

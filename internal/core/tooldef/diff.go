@@ -9,8 +9,8 @@ import (
 
 // Diff returns a unified diff for a reviewer, with hidden characters made
 // visible. It is empty when only order differs. Nil stands for no definition.
-func Diff(old, new *Definition) string {
-	return Visible(udiff.Unified("reviewed", "current", old.readable(), new.readable()))
+func Diff(reviewed, current *Definition) string {
+	return Visible(udiff.Unified("reviewed", "current", reviewed.readable(), current.readable()))
 }
 
 // breakLines continues a string on a new line after each \n, so that a small
