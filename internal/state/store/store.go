@@ -45,7 +45,7 @@ type Tx struct {
 // OpenSQLite opens or creates the database in a file.
 func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 	// SQLite would create the file readable by all; its journals copy the mode.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600) //nolint:gosec // The operator names it.
 	if err != nil {
 		return nil, err
 	}
