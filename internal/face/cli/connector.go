@@ -23,7 +23,7 @@ func (a *App) connectorCommands() *cobra.Command {
 	})
 	needsNoYes(reprobe, test)
 	return group("connector", "Add and review MCP servers",
-		a.parseCommand(), a.checkCommand(), a.addCommand(), a.importCommand(), a.connectorSetCommand(), a.acceptCommand(), a.confirmMarksCommand(), reprobe, test,
+		a.parseCommand(), a.signInCommand(), a.checkCommand(), a.addCommand(), a.importCommand(), a.connectorSetCommand(), a.acceptCommand(), a.confirmMarksCommand(), reprobe, test,
 		a.Command("list", "List the connectors", 0, 0, func(ctx context.Context, _ []string) error {
 			return show(ctx, a, get("connectors"), func(p *page, connectors []connector.Summary) {
 				list(p, connectors, "No connectors yet. Add one with: toolwicket connector add URL", "ID\tPROVIDER\tTOOLS\tSTATUS\tORIGIN", func(c connector.Summary) []any {

@@ -74,6 +74,9 @@ func (a *App) addCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if added.value.Status == connector.WaitsForSignIn && a.interactive() && !flags.yes {
+			return a.signInNow(ctx, added.value.ID)
+		}
 		return added.print(a, renderAdded)
 	})
 	f := cmd.Flags()
@@ -146,7 +149,9 @@ func readModes(given []string) (map[string]catalog.Mode, error) {
 // review walks a person through the check and the tools, and leaves their choices in n.
 func (a *App) review(ctx context.Context, n *connector.NewConnector) error {
 	got, err := a.checkAsking(ctx, &n.Draft)
-	if err != nil {
+	if fault.Is(err, fault.NeedsSignIn) || err == nil && n.SignIn != nil && !n.SignIn.Machine {
+		return a.reviewUnseen(ctx, n)
+	} else if err != nil {
 		return err
 	}
 	if !a.json {
@@ -166,6 +171,17 @@ func (a *App) review(ctx context.Context, n *connector.NewConnector) error {
 		}
 	}
 	return a.confirm(ctx, false, "Add "+got.value.Name+" with these tools?")
+}
+
+// reviewUnseen is review for a server whose tools show only after a sign-in.
+func (a *App) reviewUnseen(ctx context.Context, n *connector.NewConnector) error {
+	if a.interactive() {
+		a.note("This server has you sign in. You review its tools after that.")
+		if err := a.askAgents(ctx, n); err != nil {
+			return err
+		}
+	}
+	return a.confirm(ctx, false, "Add it, to wait for a sign-in?")
 }
 
 // checkAsking checks a draft, asking for what the check finds missing.

@@ -56,6 +56,11 @@ func renderGains(p *page, g connector.Gains) {
 }
 
 func renderAdded(p *page, added connector.Added) {
+	if added.Status == connector.WaitsForSignIn {
+		p.line("Added %s. It waits for a sign-in, and its tools are not checked yet.", added.ID)
+		p.line("Next: toolwicket connector signin %s", added.ID)
+		return
+	}
 	p.line("Added %s with %s.", added.ID, plural(len(added.Tools), "tool"))
 	renderToolTable(p, added.Tools)
 	renderAllRemarks(p, added.Tools)
@@ -93,7 +98,7 @@ func renderSummary(p *page, c connector.Summary) {
 		failure = fmt.Sprintf("%s: %s", c.Failure.Code, c.Failure)
 	}
 	p.facts("Name", c.Name+" ("+c.ID+")", "Status", strings.ReplaceAll(c.Status, "_", " "), "Failure", failure,
-		"Address", either(c.URL == "", c.Origin, c.URL), "Credential", c.Credential, "Headers", strings.Join(c.Headers, ", "),
+		"Address", either(c.URL == "", c.Origin, c.URL), "Credential", strings.ReplaceAll(c.Credential, "_", " "), "Signed in by", c.SignedInBy, "Headers", strings.Join(c.Headers, ", "),
 		"Provider", c.Provider+either(c.KeepNames, " (keeps its own names)", ""), "Protocol", fmt.Sprintf("%s over %s", c.Protocol, c.Transport),
 		"Tool access", string(c.Access), "Settings", strings.Join(limits, " "), "Checked", when(c.CheckedAt))
 }

@@ -77,20 +77,29 @@ func renderServer(p *page, s paste.Server) {
 type credentialFlags struct {
 	tokenFile, headerFile string
 	headers               []string
+	signIn                signInFlags
+}
+
+func (f *credentialFlags) given() bool {
+	return f.tokenFile != "" || f.headerFile != "" || f.headers != nil || f.signIn.given()
 }
 
 func (f *credentialFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.tokenFile, "token-file", "", "a `file` that holds the server's bearer token, or - for standard input")
 	flags.StringVar(&f.headerFile, "header-file", "", "a `file` of headers to send, one Name: value a line")
 	flags.StringArrayVar(&f.headers, "header", nil, "a `header` to send, as 'Name: value'; others on this machine can see it")
+	f.signIn.register(flags)
 }
 
 // read returns nil if no flag was given.
 func (f *credentialFlags) read(a *App) (_ *connector.Credential, err error) {
-	if f.tokenFile == "" && f.headerFile == "" && f.headers == nil {
+	if !f.given() {
 		return nil, nil
 	}
 	c, lines := &connector.Credential{Headers: map[string]string{}}, f.headers
+	if c.SignIn, err = f.signIn.read(a); err != nil {
+		return nil, err
+	}
 	if f.tokenFile != "" {
 		if c.Bearer, err = a.readSecret("The token file", f.tokenFile); err != nil {
 			return nil, err
@@ -166,7 +175,7 @@ func (f *draftFlags) pick(ctx context.Context, a *App, servers []paste.Server) (
 		}
 		picked = append(picked, servers[i])
 	}
-	if len(picked) > 1 && (f.name != "" || f.tokenFile != "" || f.headerFile != "" || f.headers != nil) {
+	if len(picked) > 1 && (f.name != "" || f.given()) {
 		return nil, fault.New(fault.Invalid, "A name or a credential belongs to one server, and %d were chosen.", len(picked)).Then("Add them one by one with --server NAME.")
 	}
 	return picked, nil
@@ -196,7 +205,7 @@ func (f *draftFlags) draft(ctx context.Context, a *App, s paste.Server) (d conne
 		Name: cmp.Or(f.name, s.Name), Provider: f.provider, KeepNames: f.keepNames,
 	}
 	if maps.Copy(d.Headers, s.Headers); given != nil {
-		d.Bearer = cmp.Or(given.Bearer, d.Bearer)
+		d.Bearer, d.SignIn = cmp.Or(given.Bearer, d.Bearer), given.SignIn
 		maps.Copy(d.Headers, given.Headers)
 	}
 	d.Settings, err = pairs("setting", f.settings)
@@ -215,7 +224,7 @@ func replaces(c *connector.Credential, header string) bool {
 			return true
 		}
 	}
-	return c.Bearer != "" && strings.EqualFold(header, "Authorization")
+	return (c.Bearer != "" || c.SignIn != nil) && strings.EqualFold(header, "Authorization")
 }
 
 func (f *draftFlags) fill(ctx context.Context, a *App, s paste.Server) (paste.Server, error) {

@@ -168,9 +168,16 @@ func (d *Dispatcher) forward(ctx context.Context, call *approval.Call, req *upst
 	return reply, outcome
 }
 
+var errStopped = fault.New(fault.OutcomeUnknown, "Toolwicket was stopped before the call's answer came.").Then("It may have run: look before repeating it.")
+
 func (d *Dispatcher) errorReply(err error) (_ Reply, outcome string) {
 	if errors.Is(err, context.Canceled) {
-		return Reply{Cancelled: true}, audit.Cancelled
+		select {
+		case <-d.Approvals.Stopping:
+			err = errStopped
+		default:
+			return Reply{Cancelled: true}, audit.Cancelled
+		}
 	}
 	f := fault.From(err)
 	if f.Code == fault.Internal {

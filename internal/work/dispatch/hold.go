@@ -116,9 +116,5 @@ func (d *Dispatcher) SendApproved(ctx context.Context, call *approval.Call, r *s
 	limits.CallTimeout, limits.MaxCallTime = limits.ApprovedCallTimeout, limits.ApprovedCallTimeout
 	reply, outcome := d.forward(ctx, call, new(upstream.Request), &limits, &entry, audit.Detail{Approval: r.ID, Approver: r.Approver}, time.Now())
 	defer reply.Close(true)
-	if reply.Cancelled {
-		f := fault.New(fault.OutcomeUnknown, "Toolwicket was stopped while the approved call ran.").Then("It may have run: look before repeating it.")
-		reply.Result, outcome = mcp.FailureResult(f), string(f.Code)
-	}
 	return reply.AppendResponse(nil), outcome
 }

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"reflect"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/toolwicket/toolwicket/internal/work/connector"
+)
+
+// signInFlags are the options of OAuth. Giving any of them chooses it.
+type signInFlags struct {
+	options    connector.SignIn
+	chosen     bool
+	secretFile string
+}
+
+func (f *signInFlags) register(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.chosen, "sign-in", false, "have a person sign in, even if the server lists its tools to anyone")
+	flags.BoolVar(&f.options.Machine, "client-credentials", false, "use OAuth's client-credentials grant, for which nobody signs in")
+	flags.StringVar(&f.options.ClientID, "client-id", "", "the OAuth client's `id`, for a server that does not register clients")
+	flags.StringVar(&f.secretFile, "client-secret-file", "", "a `file` that holds the OAuth client's secret")
+	flags.StringArrayVar(&f.options.Scopes, "scope", nil, "an OAuth `scope` to ask for, in place of those that the server names")
+	flags.StringVar(&f.options.Resource, "resource", "", "the OAuth resource's `URL`, in place of the one that the server publishes")
+	flags.BoolVar(&f.options.OmitResource, "no-resource", false, "send no OAuth resource")
+	flags.StringVar(&f.options.Issuer, "issuer", "", "confirm the `URL` of an issuer that is not where the server says")
+}
+
+func (f *signInFlags) given() bool { return !reflect.ValueOf(*f).IsZero() }
+
+func (f *signInFlags) read(a *App) (_ *connector.SignIn, err error) {
+	if !f.given() {
+		return nil, nil
+	}
+	options := f.options
+	if f.secretFile != "" {
+		options.ClientSecret, err = a.readSecret("The client secret's file", f.secretFile)
+	}
+	return &options, err
+}
+
+func (a *App) signInCommand() *cobra.Command {
+	cmd := a.Command("signin NAME", "Print the link that signs in to a connector's server, or reconnects it", 1, 1, func(ctx context.Context, args []string) error {
+		return show(ctx, a, post(nil, "connectors", args[0], "signin"), renderSignInLink)
+	})
+	needsNoYes(cmd)
+	return cmd
+}
+
+func renderSignInLink(p *page, link connector.SignInLink) {
+	p.line("Open this link to sign in. It works once, for ten minutes, and needs no login: give it to nobody else.")
+	p.line("  %s", link.URL)
+}
+
+// signInNow takes a person at a terminal through the sign-in and the review that follows.
+func (a *App) signInNow(ctx context.Context, id string) error {
+	link, err := fetch[connector.SignInLink](ctx, a, post(nil, "connectors", id, "signin"))
+	if err == nil {
+		err = link.render(a.stderr, renderSignInLink)
+	}
+	if err != nil {
+		return err
+	}
+	a.note("Waiting for the sign-in. The connector is saved, so Ctrl-C loses nothing.")
+	for time.Now().Before(link.value.ExpiresAt) {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+		got, err := fetch[connector.Detail](ctx, a, get("connectors", id))
+		switch {
+		case err != nil:
+			return err
+		case got.value.Status == connector.WaitsForSignIn:
+		case got.value.Counts.Unreviewed() == 0:
+			return got.print(a, renderDetail)
+		default:
+			var acceptance connector.Acceptance
+			return a.reviewThen(ctx, id, "accept", "Accept these tools?", false, &acceptance.Version, &acceptance,
+				func(p *page, d connector.Detail) { renderToolTable(p, d.Tools) })
+		}
+	}
+	a.note("The link has expired. Get another with: toolwicket connector signin %s", id)
+	return nil
+}
