@@ -301,7 +301,7 @@ func TestWatchFollowsTheCallsThatWait(t *testing.T) {
 		before := s.ask("{\n\"n\": 9007199254740993}")
 		ctx, interrupt := context.WithCancel(s.Context())
 		printed, stdout := io.Pipe()
-		defer printed.Close()
+		s.Cleanup(func() { _ = printed.Close() })
 		exit := make(chan int, 1)
 		go func() {
 			exit <- cli.New(strings.NewReader(""), stdout, stdout).Run(ctx, []string{"--data", string(s.back.Dir), "approval", "watch", "--json"})

@@ -59,9 +59,12 @@ func (d *Desk) response(ctx context.Context, r *store.Approval, late bool) (*Res
 	if r.State == Done {
 		when = "ran at " + stamp(r.FinishedAt)
 	}
-	var m mcp.Message
-	if m.Parse(stored) != nil {
+	if stored == nil {
 		return d.failure(r, fault.New(fault.Expired, "The call %s, and its result is not kept any longer.", when)), nil
+	}
+	var m mcp.Message
+	if err := m.Parse(stored); err != nil {
+		return nil, err
 	}
 	if late && m.Error == nil {
 		m.Result = mcp.WithText(m.Result, "This call "+when+", after a person approved it.")

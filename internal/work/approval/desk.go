@@ -85,7 +85,7 @@ func recordTopic(id string) string { return "approval/" + id }
 func (d *Desk) digest(parts ...string) string {
 	mac := hmac.New(sha256.New, d.Key)
 	for _, part := range parts {
-		fmt.Fprintf(mac, "%d:%s", len(part), part)
+		_, _ = fmt.Fprintf(mac, "%d:%s", len(part), part) // A hash takes everything.
 	}
 	return hex.EncodeToString(mac.Sum(nil))
 }
