@@ -53,7 +53,7 @@ func (l *streamable) exchange(x *exchange, request []byte) error {
 	if x.answer.Modern {
 		x.attempt.header = mirror(l.header, &x.Request)
 	}
-	resp, err := l.endpoint.do(x.ctx, &x.attempt)
+	resp, err := l.endpoint.do(x.ctx, &x.attempt) //nolint:bodyclose // Each way of reading it closes it.
 	if x.sent = x.attempt.connected; err != nil {
 		return err
 	}
