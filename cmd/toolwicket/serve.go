@@ -6,8 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"runtime/pprof"
 
 	"github.com/dustin/go-humanize"
@@ -51,19 +49,9 @@ func serveCommand(app *cli.App) *cobra.Command {
 	return cmd
 }
 
-// By default the collector runs whenever the heap has doubled: hundreds of
-// times a second while it is small, and too late when many calls are in flight.
-// With these it waits for 12 MiB plus half the live heap. Nothing touches the
-// floor's pages, so they take no memory themselves.
-const (
-	heapFloor = 24 << 20
-	gcPercent = 50
-)
-
 func serve(ctx context.Context, app *cli.App, config node.Config, withDemo bool) error {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-		defer runtime.KeepAlive(make([]byte, heapFloor))
+		paceCollector()
 	}
 	stopProfile, err := profile(os.Getenv("TOOLWICKET_CPU_PROFILE"))
 	if err != nil {

@@ -20,7 +20,7 @@ var (
 )
 
 const (
-	minSize = 2 << 10
+	minSize = 512
 	// Buffers up to freeSize are not charged, so small calls go on working
 	// while large ones exhaust a budget.
 	freeSize = 64 << 10

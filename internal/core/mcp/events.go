@@ -168,6 +168,9 @@ func (e *EventReader) fill() error {
 			return err
 		}
 	}
+	if cap(b) == 0 {
+		_ = e.buf.Grow(2 << 10) // Most events fit, and no budget is charged for so little.
+	}
 	e.err = e.buf.ReadOnce(e.r)
 	return nil
 }

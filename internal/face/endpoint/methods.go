@@ -65,7 +65,18 @@ var noArguments = []byte("{}")
 // decidedParams are the members that policy reads or Toolwicket sets.
 var decidedParams = [][]byte{[]byte("name"), []byte("arguments"), []byte("_meta"), []byte("task"), []byte("requestState")}
 
-func (q *request) callTool(ctx context.Context, rev mcp.Revision, meta mcp.Object) response {
+func (q *request) callTool(ctx context.Context, rev mcp.Revision, meta mcp.Object) (r response) {
+	if problem := q.readCall(rev, meta); problem != "" {
+		return q.invalidParams(problem)
+	}
+	if r.id, r.Reply = q.message.ID, q.Dispatcher.Call(ctx, &q.call); r.BadRequest {
+		r.status = http.StatusBadRequest
+	}
+	return r
+}
+
+// readCall fills in q.call, or says what is wrong with the params.
+func (q *request) readCall(rev mcp.Revision, meta mcp.Object) (problem string) {
 	m, c := &q.message, &q.call
 	*c = dispatch.Call{
 		Caller: q.caller, Received: q.received, Revision: rev, Connection: q.http.Context(),
@@ -76,11 +87,11 @@ func (q *request) callTool(ctx context.Context, rev mcp.Revision, meta mcp.Objec
 	}
 	switch {
 	case c.Name == "":
-		return q.invalidParams("A call needs the tool's name.")
+		return "A call needs the tool's name."
 	case !mcp.IsObject(c.Arguments):
-		return q.invalidParams("arguments must be an object.")
+		return "arguments must be an object."
 	case m.Params.Get("requestState") != nil:
-		return q.invalidParams("Toolwicket did not issue this requestState.")
+		return "Toolwicket did not issue this requestState."
 	}
 params:
 	for _, member := range m.Params {
@@ -90,7 +101,7 @@ params:
 			}
 			// A server that ignores case would obey a "Name" that policy never saw.
 			if bytes.EqualFold(member.Name, decided) {
-				return q.invalidParams("params has a member that differs from " + string(decided) + " only in letter case.")
+				return "params has a member that differs from " + string(decided) + " only in letter case."
 			}
 		}
 		c.Params = append(c.Params, member)
@@ -107,9 +118,5 @@ params:
 		member := mcp.NewMember(mcp.MetaProgress, token)
 		c.OnProgress = func(params mcp.Object) { q.out.notify(mcp.Progress, params.With(member)) }
 	}
-	r := response{id: m.ID, Reply: q.Dispatcher.Call(ctx, c)}
-	if r.BadRequest {
-		r.status = http.StatusBadRequest
-	}
-	return r
+	return ""
 }

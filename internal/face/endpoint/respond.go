@@ -34,6 +34,9 @@ type response struct {
 // accepted answers a notification or a response.
 var accepted = response{status: http.StatusAccepted}
 
+// rpcError is not inlined, as its callers' frames are on the stack of every call in flight.
+//
+//go:noinline
 func rpcError(status int, id []byte, code int, message string) response {
 	return response{dispatch.Reply{Error: mcp.Error{Code: code, Message: message}.JSON()}, status, id}
 }

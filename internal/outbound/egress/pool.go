@@ -64,6 +64,7 @@ func newSender(idleTimeout time.Duration) *http.Transport {
 		MaxIdleConnsPerHost:    maxIdlePerHost,
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxHeaderBytes,
+		ReadBufferSize:         2 << 10, // Each call in flight holds one, and a longer body is read past it.
 	}
 }
 

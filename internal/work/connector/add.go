@@ -167,6 +167,8 @@ func give(c *change.Change, chosen []string, tools []*catalog.Tool) func(*snapsh
 		for _, t := range tools {
 			switch {
 			case t.Mode == catalog.Off, t.Reviewed == nil, t.Reviewed.Withheld != "":
+			case slices.Contains(row.Tools.V.Except, t.Name):
+				row.Tools.V = row.Tools.V.Tick(c.Space.Table, t) // Choosing the agent outweighs an earlier untick.
 			case len(c.Space.Table.Route(t.Name).Tools) > 1 && !agent.Policy.Tools.Covers(t):
 				names = append(names, t.ApartName) // The shared name would give it the other accounts too.
 			default:

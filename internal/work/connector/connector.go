@@ -35,7 +35,7 @@ type Service struct {
 	Notices   *notice.Service
 	Log       *slog.Logger
 
-	nudges sync.Map // connector uid → *nudge
+	paces sync.Map // connector uid → *pace
 }
 
 // Start registers the service's jobs.

@@ -207,7 +207,7 @@ func (s *Service) Remove(ctx context.Context, scope change.Scope, name string) e
 		if err != nil {
 			return err
 		}
-		c.Tx.AfterCommit(func() { s.nudges.Delete(connector.UID) })
+		c.Tx.AfterCommit(func() { s.paces.Delete(connector.UID) })
 		return c.Record(ctx, change.Action{Name: "connector.remove", Connector: connector.ID, Target: connector.Origin}, "")
 	})
 	if err == nil {

@@ -78,6 +78,14 @@ func (s *Service) Reprobe(ctx context.Context, scope change.Scope, name string) 
 }
 
 func (s *Service) reprobe(ctx context.Context, scope change.Scope, probed *snapshot.Connector, byPerson bool) error {
+	// One at a time, or a slow probe could store its older list over a newer one.
+	turn := s.pace(probed.UID).turn
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	offer, err := s.probe(ctx, probed)
 	if err != nil {
 		return err
@@ -179,20 +187,25 @@ func (s *Service) probeOnSchedule(ctx context.Context, job *store.Job) (store.Ti
 	return nextProbe(c), nil
 }
 
-// A nudge spaces out the probes that one server's notices cause.
-type nudge struct {
-	limiter *rate.Limiter
+// A pace spaces out one connector's probes on this node.
+type pace struct {
+	turn    chan struct{}
+	limiter *rate.Limiter // for those that its server's notices cause
 	waiting atomic.Bool
+}
+
+func (s *Service) pace(uid string) *pace {
+	held, ok := s.paces.Load(uid)
+	if !ok {
+		held, _ = s.paces.LoadOrStore(uid, &pace{turn: make(chan struct{}, 1), limiter: rate.NewLimiter(rate.Every(15*time.Second), 10)})
+	}
+	return held.(*pace)
 }
 
 // Nudge has a connector probed soon, because its server says that its tools
 // have changed. It does not block, and a flood of notices causes few probes.
 func (s *Service) Nudge(uid string) {
-	held, ok := s.nudges.Load(uid)
-	if !ok {
-		held, _ = s.nudges.LoadOrStore(uid, &nudge{limiter: rate.NewLimiter(rate.Every(15*time.Second), 10)})
-	}
-	n := held.(*nudge)
+	n := s.pace(uid)
 	if n.waiting.Swap(true) {
 		return
 	}

@@ -58,22 +58,38 @@ type Call struct {
 	// viaIndex is the provider whose index the call came through, if any.
 	viaIndex string
 	entry    store.AuditEntry
+	allowed  approval.Call
 }
 
 // Call makes a call, which ends early if ctx does. The reply must be closed.
-func (d *Dispatcher) Call(ctx context.Context, c *Call) Reply {
+func (d *Dispatcher) Call(ctx context.Context, c *Call) (reply Reply) {
 	c.entry = newEntry(&c.Caller, c.Name)
 	if f := d.limiters.admit(&c.Caller); f != nil {
-		return d.refuse(c, refusal(f.Code), failureReply(f)).suit(c.Revision)
+		reply = d.invalid(c, f)
+	} else {
+		reply = d.route(ctx, c)
 	}
-	return d.route(ctx, c).suit(c.Revision)
+	reply.suit(c.Revision)
+	return reply
 }
 
 func newEntry(caller *snapshot.Caller, name string) store.AuditEntry {
 	return store.AuditEntry{Workspace: caller.Workspace.ID, Action: audit.ActionCall, Actor: caller.Agent.Actor, Token: caller.TokenID, Target: name}
 }
 
+// route is kept apart from decide, whose large frame would otherwise double
+// the stack of every call in flight.
 func (d *Dispatcher) route(ctx context.Context, c *Call) Reply {
+	reply := d.decide(ctx, c)
+	if c.allowed.Tool != nil {
+		req := upstream.Request{Params: c.Params, Meta: c.Meta, OnProgress: c.OnProgress}
+		reply, _ = d.forward(ctx, &c.allowed, &req, c.allowed.Connector.Limits, &c.entry, audit.Detail{}, c.Received)
+	}
+	return reply
+}
+
+// decide returns the reply to a call that is not to be forwarded now, or else sets c.allowed.
+func (d *Dispatcher) decide(ctx context.Context, c *Call) Reply {
 	w := c.Caller.Workspace
 	route := w.Table.Route(c.Name)
 	if route == nil && c.viaIndex == "" {
@@ -108,9 +124,8 @@ func (d *Dispatcher) route(ctx context.Context, c *Call) Reply {
 		return reply
 	}
 	c.entry.Decision, c.entry.Reason = string(r.Verdict), string(r.Reason)
-	req := upstream.Request{Params: c.Params, Meta: c.Meta, OnProgress: c.OnProgress}
-	reply, _ := d.forward(ctx, call, &req, call.Connector.Limits, &c.entry, audit.Detail{}, c.Received)
-	return reply
+	c.allowed = *call
+	return Reply{}
 }
 
 // unfit returns the reply to a call that policy allows but that cannot be made.

@@ -23,7 +23,7 @@ func (d *Dispatcher) ask(ctx context.Context, c *Call, call *approval.Call) Repl
 	id, made, err := d.Approvals.Ask(ctx, call)
 	if errors.Is(err, approval.ErrStale) {
 		if err = d.catchUp(ctx, c); err == nil {
-			return d.route(ctx, c)
+			return d.decide(ctx, c)
 		}
 	}
 	if err != nil {

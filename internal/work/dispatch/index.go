@@ -51,7 +51,7 @@ func (d *Dispatcher) callThroughIndex(ctx context.Context, c *Call, provider str
 		return d.invalid(c, f)
 	}
 	c.viaIndex, c.entry.Target, c.Headers = provider, c.Name, nil
-	return d.route(ctx, c)
+	return d.decide(ctx, c)
 }
 
 // unwrap makes a call of an index's call tool the call that its arguments name.

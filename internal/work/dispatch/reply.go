@@ -71,9 +71,9 @@ func answerReply(a *upstream.Answer) (_ Reply, outcome string) {
 }
 
 // suit makes the reply one that a client of rev can take.
-func (r Reply) suit(rev mcp.Revision) Reply {
+func (r *Reply) suit(rev mcp.Revision) {
 	if r.Cancelled {
-		return r
+		return
 	}
 	if r.Error != nil {
 		e := mcp.ParseError(r.Error)
@@ -88,12 +88,11 @@ func (r Reply) suit(rev mcp.Revision) Reply {
 			r.Error = mcp.Error{Code: mcp.CodeInternal, Message: "The server failed.", Data: r.Error}.JSON()
 		}
 		if r.Error != nil {
-			return r
+			return
 		}
 	}
 	suited := mcp.ForRevision(mcp.Downgrade(r.Result, rev), rev)
 	if len(suited) != len(r.Result) || len(suited) > 0 && &suited[0] != &r.Result[0] {
 		r.Result, r.Raw = suited, nil
 	}
-	return r
 }
