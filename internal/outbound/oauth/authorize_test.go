@@ -1,0 +1,93 @@
+package oauth_test
+
+import (
+	"net/http"
+	"net/url"
+	"testing"
+
+	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
+	"github.com/toolwicket/toolwicket/internal/outbound/oauth"
+)
+
+func TestAuthorizeURLOverridesTheEndpointsQuery(t *testing.T) {
+	t.Parallel()
+	au := &oauth.Authority{AuthorizeURL: "https://as.example/a?tenant=1&redirect_uri=x&resource=x#f", PKCE: true, Scopes: []string{"b", "c"}}
+	got := must(new(oauth.Agent).AuthorizeURL(au, &oauth.Client{ID: "app", RedirectURL: redirectURL}, "s", verifier, []string{"a", "b"}))(t)
+	equal(t, "address", got, "https://as.example/a?"+url.Values{
+		"tenant": {"1"}, "response_type": {"code"}, "client_id": {"app"}, "redirect_uri": {redirectURL}, "state": {"s"}, "scope": {"a b c"},
+		"code_challenge": {"E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM"}, "code_challenge_method": {"S256"},
+	}.Encode())
+}
+
+func TestAuthorizeURLRefuses(t *testing.T) {
+	t.Parallel()
+	for phrase, edit := range map[string]func(doc){
+		"PKCE":               func(d doc) { delete(d, "code_challenge_methods_supported") },
+		"S256":               func(d doc) { d["code_challenge_methods_supported"] = []string{"plain"} },
+		"client credentials": func(d doc) { delete(d, "authorization_endpoint") },
+	} {
+		w := newWorld(t, oauthtest.Options{EditMetadata: edit}, oauthtest.Protection{})
+		_, err := w.AuthorizeURL(must(w.discover(oauth.Options{}))(t), &oauth.Client{Issuer: w.issuer.URL}, "s", verifier, nil)
+		fails(t, err, oauth.SignInFailed, phrase)
+	}
+	_, err := new(oauth.Agent).AuthorizeURL(&oauth.Authority{AuthorizeURL: "javascript:alert(1)", PKCE: true}, &oauth.Client{}, "s", verifier, nil)
+	fails(t, err, oauth.SignInFailed, "http or https")
+}
+
+func TestStepUpKeepsEarlierScopes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, oauthtest.Options{}, oauthtest.Protection{Scopes: []string{"read"}, ToolScopes: map[string][]string{"echo": {"write"}}})
+	w.signIn(oauth.Options{})
+	w.wantCall(http.StatusForbidden)
+	w.signIn(oauth.Options{})
+	w.wantCall(http.StatusOK)
+	equal(t, "scopes", w.tokens.Scopes, []string{"read", "write"})
+	equal(t, "registrations", w.issuer.Count(oauthtest.Register), 1)
+}
+
+func TestADeniedSignInSaysSo(t *testing.T) {
+	t.Parallel()
+	w := signedIn(t, oauthtest.Options{})
+	w.issuer.Deny(true)
+	_, err := w.au.CheckCallback(oauthtest.Visit(t, must(w.AuthorizeURL(w.au, w.client, "state", verifier, nil))(t)).Query())
+	fails(t, err, oauth.SignInFailed, `"access_denied"`)
+}
+
+func TestCheckCallback(t *testing.T) {
+	t.Parallel()
+	const good, wrongIssuer = "code=canary&iss=https://as.example", "does not name that issuer"
+	tests := []struct {
+		query    string
+		promised bool
+		want     string // empty for the code
+	}{
+		{good, true, ""},
+		{good, false, ""},
+		{"code=canary", false, ""},
+		{"code=canary", true, wrongIssuer},
+		{"code=canary&iss=", false, wrongIssuer},
+		{"code=canary&iss=https://other.example", false, wrongIssuer},
+		{"code=canary&iss=https://AS.example", true, wrongIssuer},
+		{good + "/", true, wrongIssuer},
+		{good + "&iss=https://other.example", true, wrongIssuer},
+		{"error=canary&iss=https://other.example", true, wrongIssuer},
+		{good + "&error=no&error_description=bad+canary%1b", true, `"no: bad [masked]\x1b"`},
+		{"error=invalid_scope", false, "--scope"},
+		{"error=invalid_target", false, "--no-resource"},
+		{"", false, "one code"},
+		{good + "&code=second", true, "one code"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.query, func(t *testing.T) {
+			t.Parallel()
+			au := &oauth.Authority{Issuer: "https://as.example", AuthorizeURL: "https://as.example/a", SendsIssuer: tt.promised}
+			code, err := au.CheckCallback(must(url.ParseQuery(tt.query))(t))
+			if tt.want == "" {
+				equal(t, "code", must(code, err)(t), "canary")
+				return
+			}
+			fails(t, err, oauth.SignInFailed, tt.want)
+			hides(t, code+err.Error(), "canary")
+		})
+	}
+}

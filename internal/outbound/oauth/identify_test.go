@@ -1,0 +1,88 @@
+package oauth_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
+	"github.com/toolwicket/toolwicket/internal/outbound/oauth"
+)
+
+func TestIdentifyPrefersInOrder(t *testing.T) {
+	t.Parallel()
+	tests := []struct {
+		name, given, document string
+		supported             bool
+		known                 func(*oauth.Client)
+		want                  string
+	}{
+		{"given", "given", documentURL, true, func(*oauth.Client) {}, "given"},
+		{"known", "", documentURL, true, func(*oauth.Client) {}, "known"},
+		{"document", "", documentURL, true, nil, documentURL},
+		{"document unsupported", "", documentURL, false, nil, "registered"},
+		{"no public address", "", "", true, nil, "registered"},
+		{"known to another issuer", "", "", false, func(c *oauth.Client) { c.Issuer += "/other" }, "registered"},
+		{"known at another address", "", "", false, func(c *oauth.Client) { c.RedirectURL += "/old" }, "registered"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, oauthtest.Options{MetadataDocuments: tt.supported}, oauthtest.Protection{})
+			w.MetadataURL = tt.document
+			w.issuer.Fail(oauthtest.Register, 201, `{"client_id":"registered"}`)
+			want := oauth.Client{Issuer: w.issuer.URL, ID: "known", AuthMethod: "none", RedirectURL: redirectURL}
+			var known *oauth.Client
+			if tt.known != nil {
+				known = new(want)
+				tt.known(known)
+			}
+			want.ID = tt.want
+			equal(t, "client", *must(w.Identify(t.Context(), must(w.discover(oauth.Options{}))(t), oauth.Options{ClientID: tt.given}, known))(t), want)
+		})
+	}
+}
+
+func TestAClientStaysWithItsIssuer(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, oauthtest.Options{}, oauthtest.Protection{})
+	o := oauth.Options{ClientID: "app", ClientSecret: "s3cret"}
+	au, tokens := must(w.discover(o))(t), &oauth.Tokens{Access: "access", Refresh: "refresh"}
+	old := &oauth.Client{Issuer: "https://old.example", ID: "app", Secret: "s3cret"}
+
+	_, err := w.Identify(t.Context(), au, o, old)
+	fails(t, err, oauth.IssuerMismatch, old.Issuer, au.Issuer, "--issuer")
+	_, err = w.AuthorizeURL(au, old, "state", verifier, nil)
+	fails(t, err, oauth.IssuerMismatch)
+	_, err = w.Refresh(t.Context(), au, old, tokens)
+	fails(t, err, oauth.IssuerMismatch)
+	fails(t, w.Revoke(t.Context(), au, old, tokens), oauth.IssuerMismatch)
+	equal(t, "requests besides metadata", w.issuer.Count(""), w.issuer.Count(oauthtest.Metadata))
+
+	o.Issuer = au.Issuer
+	equal(t, "issuer once confirmed", must(w.Identify(t.Context(), au, o, old))(t).Issuer, au.Issuer)
+}
+
+func TestIdentifyFailures(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, oauthtest.Options{}, oauthtest.Protection{})
+	au := must(w.discover(oauth.Options{}))(t)
+	_, err := w.Identify(t.Context(), au, oauth.Options{ClientSecret: "s3cret"}, nil)
+	fails(t, err, fault.Invalid, "--client-id")
+
+	w.issuer.Fail(oauthtest.Register, 503, "")
+	_, err = w.Identify(t.Context(), au, oauth.Options{}, nil)
+	fails(t, err, fault.Unreachable, "try again later")
+}
+
+func TestMetadataDocument(t *testing.T) {
+	t.Parallel()
+	for redirect, kind := range map[string]string{redirectURL: "web", "http://localhost:1/cb": "native", "http://127.0.0.1/cb": "native", "http://[::1]:1/cb": "native"} {
+		var got doc
+		succeeds(t, json.Unmarshal((&oauth.Agent{RedirectURL: redirect, MetadataURL: documentURL}).MetadataDocument(), &got))
+		equal(t, redirect, got, doc{
+			"client_id": documentURL, "client_name": "Toolwicket", "application_type": kind, "redirect_uris": []any{redirect},
+			"grant_types": []any{"authorization_code", "refresh_token"}, "response_types": []any{"code"}, "token_endpoint_auth_method": "none",
+		})
+	}
+}
