@@ -12,7 +12,8 @@ package paste
 
 import "strings"
 
-const maxPasteMiB = 1
+// maxPasteMiB is the most that the max-paste setting, which callers apply, can be.
+const maxPasteMiB = 4
 
 // Parse returns the servers in text, in its order: at least one, or a
 // [fault.Failure]. One broken part fails the whole paste.

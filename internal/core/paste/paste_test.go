@@ -97,7 +97,7 @@ func TestParseRefuses(t *testing.T) {
 		{"nothing", "", paste.EmptyPaste},
 		{"only blanks", "\ufeff \u00a0\u200b\r\n", paste.EmptyPaste},
 		{"another encoding", "{\"command\": \"caf\xe9\"}", paste.BadSyntax},
-		{"too long", strings.Repeat("x", 1<<20+1), fault.TooLarge},
+		{"too long", strings.Repeat("x", 4<<20+1), fault.TooLarge},
 		{"deep JSON", strings.Repeat(`{"a":`, n), paste.BadSyntax},
 		{"deep JSON behind a comment", `{/* " */ "a":` + strings.Repeat("[", n), paste.BadSyntax},
 		{"deep YAML", "servers: " + strings.Repeat("[", n), paste.NoServer},

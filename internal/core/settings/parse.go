@@ -27,13 +27,13 @@ func count(least, most int, field func(*Settings) *int) parser {
 	}
 }
 
-func size(field func(*Settings) *int64) parser {
-	const least, most = 1000, 256 << 20
+func size(most uint64, field func(*Settings) *int64) parser {
+	const least = 1000
 	return func(s *Settings, text string) error {
 		// The library drops commas, which would read 1,5MB as 15MB.
 		n, err := humanize.ParseBytes(text)
 		if err != nil || n < least || n > most || strings.Contains(text, ",") {
-			return errors.New("a size from 1KB to 256MiB, such as 512KiB or 16MiB")
+			return fmt.Errorf("a size from 1KB to %s, such as 512KiB or 2MiB", humanize.IBytes(most))
 		}
 		*field(s) = int64(n)
 		return nil

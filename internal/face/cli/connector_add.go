@@ -23,7 +23,7 @@ import (
 func (a *App) checkCommand() *cobra.Command {
 	var flags draftFlags
 	cmd := a.Command("check SOURCE", "Connect to a server and show its tools, saving nothing", 1, 1, func(ctx context.Context, args []string) error {
-		servers, err := a.readSource(args[0])
+		servers, err := a.readServers(ctx, args[0])
 		if err == nil {
 			servers, err = flags.pick(ctx, a, servers)
 		}
@@ -60,7 +60,7 @@ func (f *addFlags) registerReview(flags *pflag.FlagSet) {
 func (a *App) addCommand() *cobra.Command {
 	var flags addFlags
 	cmd := a.Command("add SOURCE", "Add a server from its address or config (a URL, a file, or -)", 1, 1, func(ctx context.Context, args []string) error {
-		servers, err := a.readSource(args[0])
+		servers, err := a.readServers(ctx, args[0])
 		if err == nil {
 			servers, err = flags.pick(ctx, a, servers)
 		}

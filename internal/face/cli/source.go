@@ -17,17 +17,17 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/paste"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
+	"github.com/toolwicket/toolwicket/internal/work/workspace"
 )
 
 // readSource parses SOURCE: a file, - for standard input, or the paste itself.
-func (a *App) readSource(source string) ([]paste.Server, error) {
+func (a *App) readSource(source string, limit int64) ([]paste.Server, error) {
 	text := source
 	// A word with no space, colon or brace can only mean a file.
 	if _, err := os.Stat(source); err == nil || source != "" && !strings.ContainsAny(source, " \n:{") {
 		if source == "-" && isTerminal(a.stdin) {
 			a.note("Paste the address or config, then press Ctrl-D on an empty line.")
 		}
-		limit := settings.Defaults().MaxPaste
 		text, err = a.readText("The source", source, limit)
 		switch {
 		case fault.Is(err, fault.TooLarge):
@@ -39,10 +39,29 @@ func (a *App) readSource(source string) ([]paste.Server, error) {
 	return paste.Parse([]byte(text))
 }
 
+// readServers is readSource within the workspace's own limit.
+func (a *App) readServers(ctx context.Context, source string) ([]paste.Server, error) {
+	got, err := fetch[[]workspace.Setting](ctx, a, get("settings"))
+	if err != nil {
+		return nil, err
+	}
+	overrides := settings.Overrides{}
+	for _, s := range got.value {
+		if s.Name == "max-paste" {
+			overrides[s.Name] = s.Value
+		}
+	}
+	limits, err := settings.Defaults().With(overrides)
+	if err != nil {
+		return nil, err
+	}
+	return a.readSource(source, limits.MaxPaste)
+}
+
 func (a *App) parseCommand() *cobra.Command {
 	var showSecrets bool
 	cmd := a.Command("parse SOURCE", "Show what a pasted address or config means; needs no server", 1, 1, func(_ context.Context, args []string) error {
-		servers, err := a.readSource(args[0])
+		servers, err := a.readSource(args[0], settings.Defaults().MaxPaste)
 		if err != nil {
 			return err
 		}

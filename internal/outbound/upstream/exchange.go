@@ -44,7 +44,11 @@ func (s *Server) newExchange(ctx context.Context, req *Request, limits *settings
 	x.answer.buf.Budget = s.budget
 	x.ctx, x.cancel = context.WithCancelCause(context.Background())
 	x.unlink = context.AfterFunc(ctx, func() { x.cancel(context.Cause(ctx)) })
-	x.timer = time.AfterFunc(min(limits.CallTimeout, limits.MaxCallTime), func() { x.cancel(errSilence) })
+	patience := min(limits.CallTimeout, limits.MaxCallTime)
+	if req.Approved {
+		patience = limits.ApprovedCallTimeout
+	}
+	x.timer = time.AfterFunc(patience, func() { x.cancel(errSilence) })
 	return x
 }
 
@@ -177,7 +181,9 @@ func (x *exchange) explain(err error) error {
 			Then("Make fewer large calls at once, or have an operator raise serve --max-buffered."))
 	case errors.Is(cause, errSilence) && mayHaveRun:
 		name, limit := "call-timeout", x.limits.CallTimeout
-		if time.Since(x.started) >= x.limits.MaxCallTime {
+		if x.Approved {
+			name, limit = "approved-call-timeout", x.limits.ApprovedCallTimeout
+		} else if time.Since(x.started) >= x.limits.MaxCallTime {
 			name, limit = "max-call-time", x.limits.MaxCallTime
 		}
 		return outcomeUnknown("no answer came within %s (%s)", name, settings.Duration(limit))

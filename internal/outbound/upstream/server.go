@@ -84,6 +84,8 @@ type Request struct {
 	Arguments []byte
 	// Params are any further members, and Meta those of _meta that belong to no one hop.
 	Params, Meta mcp.Object
+	// Approved calls have no caller waiting, and get approved-call-timeout.
+	Approved bool
 	// OnProgress, if set, asks for progress and gets each notification's params.
 	// It is called on the goroutine that called Do.
 	OnProgress func(params mcp.Object)

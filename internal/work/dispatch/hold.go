@@ -112,9 +112,7 @@ func (d *Dispatcher) getResult(ctx context.Context, c *Call) Reply {
 func (d *Dispatcher) SendApproved(ctx context.Context, call *approval.Call, r *store.Approval) (response []byte, outcome string) {
 	entry := newEntry(call.Caller, r.Tool)
 	entry.Connector, entry.Decision, entry.Reason = r.Connector, verdictApproved, string(call.Decision.Reason)
-	limits := *call.Connector.Limits
-	limits.CallTimeout, limits.MaxCallTime = limits.ApprovedCallTimeout, limits.ApprovedCallTimeout
-	reply, outcome := d.forward(ctx, call, new(upstream.Request), &limits, &entry, audit.Detail{Approval: r.ID, Approver: r.Approver}, time.Now())
+	reply, outcome := d.forward(ctx, call, &upstream.Request{Approved: true}, call.Connector.Limits, &entry, audit.Detail{Approval: r.ID, Approver: r.Approver}, time.Now())
 	defer reply.Close(true)
 	return reply.AppendResponse(nil), outcome
 }
