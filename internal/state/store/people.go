@@ -52,7 +52,7 @@ type Credential struct {
 	ExpiresAt Time   `db:"expires_at"`
 }
 
-const unexpiredCredentials = "SELECT * FROM credentials WHERE (expires_at = 0 OR expires_at > ?) AND "
+const unexpiredCredentials = "SELECT * FROM credentials WHERE (expires_at = 0 OR expires_at > ?) AND " //nolint:gosec // A query, not a credential.
 
 // Credential returns the unexpired one with an id, or nil.
 func (q Queries) Credential(ctx context.Context, id string) (*Credential, error) {

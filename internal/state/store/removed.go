@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"math"
 	"time"
 )
 
@@ -18,9 +19,12 @@ func (q Queries) RemovedWorkspaces(ctx context.Context) ([]RemovedWorkspace, err
 	return list[RemovedWorkspace](ctx, q, "SELECT * FROM removed_workspaces")
 }
 
-// AddWorkspace adds a workspace, whose audit log starts now.
+// AddWorkspace adds a workspace, whose audit log and sums of usage start now.
 func (t *Tx) AddWorkspace(ctx context.Context, id string) error {
 	if err := t.exec(ctx, "UPDATE removed_workspaces SET before_at = ? WHERE id = ?", time.Now().UnixMicro(), id); err != nil {
+		return err
+	}
+	if err := t.PruneUsage(ctx, id, math.MaxInt64); err != nil {
 		return err
 	}
 	return t.SaveWorkspace(ctx, Workspace{ID: id})

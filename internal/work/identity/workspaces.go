@@ -40,6 +40,10 @@ var validWorkspace = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,39}$`)
 // AddWorkspace adds a workspace that the actor owns. "Data Team" gets the id data-team.
 func (s *Service) AddWorkspace(ctx context.Context, actor change.Actor, name string) (*Membership, error) {
 	id := strings.Join(strings.Fields(strings.ToLower(name)), "-")
+	// The calls of an earlier workspace of this id must not be summed up later.
+	if err := s.Changes.Audit.Drain(ctx); err != nil {
+		return nil, err
+	}
 	err := s.asOperator(ctx, actor, func(ctx context.Context, c *change.Change) error {
 		if !validWorkspace.MatchString(id) {
 			return fault.New(fault.Invalid, "%.80q cannot name a workspace.", name).Then("Give up to 40 letters from a to z, digits, _ and -, starting with a letter or digit.")
