@@ -22,6 +22,8 @@ type Arguments struct {
 	// unreadable is set when the running rule touches a value that could not be
 	// decoded. CEL alone would take it as merely unequal, in "in" and "==".
 	unreadable error
+	// measured is set for a tool's result, whose numbers are for arithmetic.
+	measured bool
 }
 
 // NewArguments wraps a valid JSON object, which must not change while rules
@@ -41,6 +43,9 @@ func (a *Arguments) decode(raw rawjson.Value, depth int) ref.Val {
 	case '"':
 		return types.String(raw.Text())
 	case '0':
+		if a.measured {
+			return decodeMeasure(raw)
+		}
 		return decodeNumber(raw)
 	case 't':
 		return types.True

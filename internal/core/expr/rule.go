@@ -1,4 +1,5 @@
-// Package expr evaluates the CEL expressions that people write as argument rules.
+// Package expr evaluates the CEL expressions that people write: argument rules,
+// and those that take a follow-up's value from a result.
 //
 // A rule gives the true answer about the arguments as they were sent, or an
 // error, never a guess: integers are exact, a number that would have to be
@@ -10,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 
@@ -47,30 +49,35 @@ func CompileRule(source string) (*Rule, error) {
 	if err != nil {
 		return nil, fmt.Errorf("building the CEL environment: %w", err)
 	}
+	program, problem := newProgram(env, source, "true or false", types.BoolKind)
+	if problem != "" {
+		return nil, fault.New(fault.Invalid, "The rule %s.", problem).Then("Write a CEL condition on args, such as: args.amount > 100")
+	}
+	return &Rule{program}, nil
+}
+
+// newProgram returns a program whose result may be of one of the kinds, or the end of a sentence about its mistake.
+func newProgram(env *cel.Env, source, what string, kinds ...types.Kind) (_ cel.Program, problem string) {
 	if strings.TrimSpace(source) == "" {
-		return nil, invalidRule("The rule is empty.")
+		return nil, "is empty"
 	}
 	checked, issues := env.Compile(source)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		message := strings.TrimSuffix(first.Message, " (in container '')")
 		if at := first.Location; at.Line() > 0 {
-			return nil, invalidRule("The rule is wrong at line %d, column %d: %s.", at.Line(), at.Column()+1, message)
+			return nil, fmt.Sprintf("is wrong at line %d, column %d: %s", at.Line(), at.Column()+1, message)
 		}
-		return nil, invalidRule("The rule is wrong: %s.", message)
+		return nil, "is wrong: " + message
 	}
-	if result := checked.OutputType(); result.Kind() != types.BoolKind && result.Kind() != types.DynKind {
-		return nil, invalidRule("The rule gives %s, not true or false.", result)
+	if result := checked.OutputType(); result.Kind() != types.DynKind && !slices.Contains(kinds, result.Kind()) {
+		return nil, fmt.Sprintf("gives %s, not %s", result, what)
 	}
 	program, err := env.Program(checked, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
 	if err != nil {
-		return nil, invalidRule("The rule is wrong: %v.", err)
+		return nil, fmt.Sprintf("is wrong: %v", err)
 	}
-	return &Rule{program}, nil
-}
-
-func invalidRule(format string, args ...any) error {
-	return fault.New(fault.Invalid, format, args...).Then("Write a CEL condition on args, such as: args.amount > 100")
+	return program, ""
 }
 
 // Matches reports whether the rule holds for args. A missing key, a result
