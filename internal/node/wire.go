@@ -24,6 +24,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 	"github.com/toolwicket/toolwicket/internal/work/dispatch"
+	"github.com/toolwicket/toolwicket/internal/work/followup"
 	"github.com/toolwicket/toolwicket/internal/work/identity"
 	"github.com/toolwicket/toolwicket/internal/work/notice"
 	"github.com/toolwicket/toolwicket/internal/work/workspace"
@@ -82,9 +83,11 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 		Changes: changes, PublicURL: n.URL, FolderCredential: operatorToken, BehindProxy: c.PublicURL != "",
 		RemoveConnector: connectors.Remove, PruneSoon: workspaces.PruneSoon,
 	}
+	followups := &followup.Service{Changes: changes, Jobs: runner, Dispatcher: dispatcher, Connectors: connectors, Notices: notices, PublicURL: n.URL}
+	dispatcher.Builtins, connectors.EndRuns = followups.Tools(), followups.EndRuns
 	servers.OnListChanged, signIns.OnEnded = connectors.Nudge, connectors.GrantEnded
 
-	n.Services = api.Services{People: people, Workspaces: workspaces, Connectors: connectors, Agents: agents, Approvals: approvals, Notices: notices}
+	n.Services = api.Services{People: people, Workspaces: workspaces, Connectors: connectors, Agents: agents, Approvals: approvals, Followups: followups, Notices: notices}
 	n.endpoint = endpoint.New(endpoint.Config{
 		Snapshots: snapshots, Dispatcher: dispatcher, Bus: bus, Key: st.subkey("sessions"), Budget: budget.Share(), Stopping: running.Done(),
 	})
@@ -92,6 +95,7 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 
 	notices.Start()
 	connectors.Start()
+	followups.Start()
 	approvals.Start(dispatcher.SendApproved)
 	if err := workspaces.Start(ctx); err != nil {
 		return err

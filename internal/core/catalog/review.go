@@ -19,6 +19,8 @@ type Findings struct {
 	Differs bool
 	// Lapsed counts the marks that lapse.
 	Lapsed int
+	// Stale holds the tools, by own name, whose marks and bindings no longer hold.
+	Stale map[string]bool
 }
 
 // Empty reports whether there is nothing to store.
@@ -33,7 +35,7 @@ func Compare(account *Account, tools []*Tool, listed []*tooldef.Definition, byPe
 	for _, def := range listed {
 		offered[def.Name] = def
 	}
-	var f Findings
+	f := Findings{Stale: map[string]bool{}}
 	var kept []*Tool
 	edited := map[*Tool]bool{}
 	unreviewed := false
@@ -58,7 +60,8 @@ func Compare(account *Account, tools []*Tool, listed []*tooldef.Definition, byPe
 		}
 	}
 	for _, t := range kept {
-		if t.Mark == Marked && (byPerson && unreviewed || edited[t] && t.State() != Reviewed) {
+		f.Stale[t.Own] = byPerson && unreviewed || edited[t] && t.State() != Reviewed
+		if t.Mark == Marked && f.Stale[t.Own] {
 			t.Mark, edited[t] = Lapsed, true
 			f.Lapsed++
 		}

@@ -29,6 +29,8 @@ const (
 	RuleRuns           Reason = "rule_runs"
 	UnattendedAsks     Reason = "unattended_asks"
 	ModeAsks           Reason = "mode_asks"
+	BindingLapsed      Reason = "binding_lapsed"
+	Bound              Reason = "followup_binding"
 )
 
 var sentences = map[Reason]string{
@@ -55,6 +57,8 @@ var sentences = map[Reason]string{
 	RuleRuns:           "An argument rule approves the call.",
 	UnattendedAsks:     "The token is unattended, and no standing approval covers the tool.",
 	ModeAsks:           "The tool's mode is Asks first.",
+	BindingLapsed:      "The follow-up's binding lapsed when the server changed.",
+	Bound:              "An admin has bound the tool to the follow-up.",
 }
 
 // Sentence explains the decision to a person.

@@ -23,6 +23,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
+	"github.com/toolwicket/toolwicket/internal/work/followup"
 	"github.com/toolwicket/toolwicket/internal/work/identity"
 	"github.com/toolwicket/toolwicket/internal/work/notice"
 	"github.com/toolwicket/toolwicket/internal/work/workspace"
@@ -44,6 +45,7 @@ type Services struct {
 	Connectors *connector.Service
 	Agents     *agent.Service
 	Approvals  *approval.Desk
+	Followups  *followup.Service
 	Notices    *notice.Service
 	People     *identity.Service
 }
@@ -67,6 +69,7 @@ func New(services Services, log *slog.Logger) http.Handler {
 	s.connectorRoutes()
 	s.agentRoutes()
 	s.approvalRoutes()
+	s.followupRoutes()
 	s.memberRoutes()
 	s.signInRoutes()
 	s.ownRoutes()

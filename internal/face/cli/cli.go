@@ -40,7 +40,7 @@ type App struct {
 func New(stdin io.Reader, stdout, stderr io.Writer) *App {
 	a := &App{stdin: stdin, lines: bufio.NewReader(stdin), stdout: stdout, stderr: stderr}
 	a.root = group("toolwicket", "A gateway between AI agents and MCP servers",
-		a.connectorCommands(), a.toolCommands(), a.agentCommands(), a.approvalCommands(), a.callCommand(),
+		a.connectorCommands(), a.toolCommands(), a.agentCommands(), a.approvalCommands(), a.followupCommands(), a.callCommand(),
 		a.hostCommands(), a.settingCommands(), a.noticeCommands(), a.auditCommands(),
 		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.joinCommand(),
 		a.memberCommands(), a.personCommands(), a.personalTokenCommands(), a.workspaceCommands(),
@@ -72,10 +72,18 @@ func (a *App) DataDir() (datadir.Dir, error) { return datadir.Find(a.data) }
 // errShown is the failure of a command that has already said why.
 var errShown = errors.New("shown")
 
+// An exitCode ends a command whose output says what the code means.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
 // Run runs one command and returns its exit code.
 func (a *App) Run(ctx context.Context, args []string) int {
 	a.root.SetArgs(args)
 	err := a.root.ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
 	switch {
 	case err == nil:
 		return 0

@@ -90,6 +90,7 @@ func (a *App) connectorSetCommand() *cobra.Command {
 	f := cmd.Flags()
 	credential.register(f)
 	f.StringVar(&edit.Name, "name", "", "the `name` that people see")
+	categoryFlag(f, &edit.Category)
 	f.StringVar(&edit.URL, "url", "", "a new `address`; another origin drops the credential")
 	f.BoolVar(&noCredential, "no-credential", false, "send no credential")
 	f.BoolVar(&disable, "disable", false, "hide all its tools")

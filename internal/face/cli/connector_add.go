@@ -46,6 +46,7 @@ func (a *App) checkCommand() *cobra.Command {
 // addFlags are the choices of a review, made beforehand.
 type addFlags struct {
 	draftFlags
+	category string
 
 	agents, modes []string
 	version       string
@@ -81,6 +82,7 @@ func (a *App) addCommand() *cobra.Command {
 	})
 	f := cmd.Flags()
 	flags.register(f)
+	categoryFlag(f, &flags.category)
 	f.BoolVar(&flags.all, "all", false, "add every server in the source")
 	flags.registerReview(f)
 	f.StringArrayVar(&flags.modes, "mode", nil, "a mode in place of the proposed one, as `TOOL=run|ask|off`")
@@ -122,7 +124,7 @@ func (a *App) addEach(ctx context.Context, flags *addFlags, servers []paste.Serv
 }
 
 func (a *App) add(ctx context.Context, flags *addFlags, s paste.Server) (added answer[connector.Added], err error) {
-	n := connector.NewConnector{Version: flags.version, Agents: flags.agents}
+	n := connector.NewConnector{Category: flags.category, Version: flags.version, Agents: flags.agents}
 	if n.Draft, err = flags.draft(ctx, a, s); err != nil {
 		return added, err
 	}

@@ -65,6 +65,9 @@ func renderAdded(p *page, added connector.Added) {
 	renderToolTable(p, added.Tools)
 	renderAllRemarks(p, added.Tools)
 	renderGains(p, added.Gains)
+	if len(added.Followups) > 0 {
+		p.line("Its category grants these follow-ups: %s.", strings.Join(added.Followups, ", "))
+	}
 	p.line("Agents that were not chosen get its tools with: toolwicket agent allow NAME '%s_*'", added.Provider)
 }
 
@@ -100,6 +103,7 @@ func renderSummary(p *page, c connector.Summary) {
 	p.facts("Name", c.Name+" ("+c.ID+")", "Status", strings.ReplaceAll(c.Status, "_", " "), "Failure", failure,
 		"Address", either(c.URL == "", c.Origin, c.URL), "Credential", strings.ReplaceAll(c.Credential, "_", " "), "Signed in by", c.SignedInBy, "Headers", strings.Join(c.Headers, ", "),
 		"Provider", c.Provider+either(c.KeepNames, " (keeps its own names)", ""), "Protocol", fmt.Sprintf("%s over %s", c.Protocol, c.Transport),
+		"Category", c.Category, "Follow-ups", strings.Join(c.Followups, ", "),
 		"Tool access", string(c.Access), "Settings", strings.Join(limits, " "), "Checked", when(c.CheckedAt))
 }
 

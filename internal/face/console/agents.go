@@ -45,7 +45,9 @@ type agentView struct {
 	Sees   paged[agent.Explanation]
 }
 
-func (v *agentView) path(more ...string) string { return v.at(append([]string{"agents", v.Name}, more...)...) }
+func (v *agentView) path(more ...string) string {
+	return v.at(append([]string{"agents", v.Name}, more...)...)
+}
 
 func (v *agentView) mayUse(c connector.Summary) bool {
 	ids, limited := v.Accounts[c.Provider]

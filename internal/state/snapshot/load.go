@@ -149,6 +149,11 @@ func (l *loader) connector(ctx context.Context, w *Workspace, uid string, old *C
 	} else if c.Secrets, err = unsealSecrets(l.vault, &row); err != nil {
 		return nil, err
 	}
+	if row.Category != "" {
+		if c.Bindings, err = l.q.Bindings(ctx, uid); err != nil {
+			return nil, err
+		}
+	}
 	rows, err := l.q.Definitions(ctx, uid, store.KindTool)
 	if err != nil {
 		return nil, err

@@ -59,10 +59,11 @@ type Workspace struct {
 type Connector struct {
 	store.Connector
 
-	Account *catalog.Account
-	Secrets *Secrets
-	Limits  *settings.Settings
-	Tools   []*catalog.Tool // by own name
+	Account  *catalog.Account
+	Secrets  *Secrets
+	Limits   *settings.Settings
+	Tools    []*catalog.Tool // by own name
+	Bindings []store.Binding
 }
 
 // An Agent is a caller with its tokens, the revoked and expired ones too.
@@ -148,6 +149,9 @@ func (s *Snapshot) ConnectorByUID(uid string) *Connector { return s.connectors[u
 
 // HasAgent reports whether an agent exists in any workspace.
 func (s *Snapshot) HasAgent(uid string) bool { return s.agents[uid] != nil }
+
+// AgentByUID returns an agent of any workspace, or nil.
+func (s *Snapshot) AgentByUID(uid string) *Agent { return s.agents[uid] }
 
 // MayJoin returns a flag that is set while a call that runs might have to join
 // an approval's record, or nil if it cannot. Records are only made under the

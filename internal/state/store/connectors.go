@@ -27,6 +27,7 @@ type Connector struct {
 	ID        string                   `db:"id"`
 	Name      string                   `db:"name"`
 	Provider  string                   `db:"provider"`
+	Category  string                   `db:"category"`
 	Origin    string                   `db:"origin"`
 	Sealed    []byte                   `db:"sealed"`
 	Transport mcp.Transport            `db:"transport"`

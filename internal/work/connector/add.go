@@ -10,6 +10,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/core/verdict"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
@@ -19,9 +20,10 @@ import (
 // A NewConnector is a draft with what the person chose in its review.
 type NewConnector struct {
 	Draft
-	Version string                  `json:"version,omitempty" doc:"From the check. If the server has changed since, nothing is added."`
-	Modes   map[string]catalog.Mode `json:"modes,omitempty" doc:"run, ask or off, by the server's name for a tool. Others get the proposed mode."`
-	Agents  []string                `json:"agents,omitempty" doc:"Who gets the tools that are not off."`
+	Category string                  `json:"category,omitempty" doc:"Grants follow-ups: error-monitoring, product-analytics, observability or deploys."`
+	Version  string                  `json:"version,omitempty" doc:"From the check. If the server has changed since, nothing is added."`
+	Modes    map[string]catalog.Mode `json:"modes,omitempty" doc:"run, ask or off, by the server's name for a tool. Others get the proposed mode."`
+	Agents   []string                `json:"agents,omitempty" doc:"Who gets the tools that are not off."`
 }
 
 // Added is a new connector, and who has its tools besides those chosen.
@@ -36,6 +38,9 @@ func (s *Service) Add(ctx context.Context, scope change.Scope, n NewConnector) (
 	w, err := s.Changes.Read(scope, change.Admin)
 	if err == nil {
 		err = hasRoom(w, n.Name, n.Agents) // Refused before any wait for the server.
+	}
+	if err == nil {
+		n.Category, err = verdict.ParseCategory(n.Category)
 	}
 	if err != nil {
 		return nil, err
@@ -99,7 +104,7 @@ func (s *Service) add(ctx context.Context, c *change.Change, p *probed, n NewCon
 		t.Picked = t.Mode != catalog.Off
 	}
 	row := store.Connector{
-		UID: rand.Text(), Workspace: c.Workspace, ID: review.ID, Name: review.Name, Provider: review.Provider, Origin: p.origin,
+		UID: rand.Text(), Workspace: c.Workspace, ID: review.ID, Name: review.Name, Provider: review.Provider, Category: n.Category, Origin: p.origin,
 		Transport: review.Transport, Protocol: review.Protocol, Announces: p.offer.Announces, KeepNames: p.KeepNames, Access: catalog.AllTools,
 		Settings: store.JSON[settings.Overrides]{V: p.Settings}, Position: c.Snapshot.Version, CreatedAt: store.Now(),
 	}

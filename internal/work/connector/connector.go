@@ -34,6 +34,8 @@ type Service struct {
 	Approvals *approval.Desk
 	Notices   *notice.Service
 	Log       *slog.Logger
+	// EndRuns ends a connector's follow-up runs of a kind, or all for an empty kind.
+	EndRuns func(ctx context.Context, c *change.Change, connectorUID, kind, why string) error
 
 	paces sync.Map // connector uid → *pace
 }

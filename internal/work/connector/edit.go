@@ -11,6 +11,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/core/verdict"
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/change"
@@ -23,6 +24,7 @@ type Edit struct {
 	Name       string             `json:"name,omitempty" doc:"What people see. The id stays."`
 	URL        string             `json:"url,omitempty" doc:"Moving to another origin drops the credential."`
 	Credential *Credential        `json:"credential,omitzero" doc:"Replaces the whole credential; an empty one removes it."`
+	Category   string             `json:"category,omitempty" doc:"error-monitoring, product-analytics, observability, deploys or none. Changing it drops the bindings and ends their runs."`
 	Disabled   *bool              `json:"disabled,omitzero"`
 	Access     catalog.Access     `json:"access,omitempty" enum:"all,read-only,picked"`
 	Picked     []string           `json:"picked,omitzero" doc:"Replaces the picked tools, by the server's names for them."`
@@ -81,6 +83,9 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 		if err := c.Reload(ctx); err != nil {
 			return err
 		}
+		if err := s.settleFollowups(ctx, c, connector, c.Snapshot.ConnectorByUID(row.UID)); err != nil {
+			return err
+		}
 		connector = c.Snapshot.ConnectorByUID(row.UID)
 		if err := s.scheduleProbe(ctx, c.Tx, connector); err != nil || moved == nil || moved.offer == nil {
 			return err
@@ -102,6 +107,12 @@ func (e Edit) apply(w *snapshot.Workspace, row *store.Connector) (said []string,
 			return nil, err
 		}
 		row.Name, said = name, append(said, "name "+name)
+	}
+	if e.Category != "" {
+		if row.Category, err = verdict.ParseCategory(e.Category); err != nil {
+			return nil, err
+		}
+		said = append(said, "category "+e.Category)
 	}
 	if e.Disabled != nil {
 		row.Disabled, said = *e.Disabled, append(said, fmt.Sprint("disabled ", *e.Disabled))
@@ -188,6 +199,9 @@ func (s *Service) Remove(ctx context.Context, scope change.Scope, name string) e
 			return err
 		}
 		if err := c.Tx.DeleteConnector(ctx, connector.UID); err != nil {
+			return err
+		}
+		if err := s.EndRuns(ctx, c, connector.UID, "", "The connector was removed."); err != nil {
 			return err
 		}
 		err = s.Approvals.FailWaiting(ctx, c, func(r *store.Approval) bool { return r.ConnectorUID == connector.UID }, "Its connector was removed.")

@@ -119,7 +119,11 @@ func (s *Service) compare(ctx context.Context, c *change.Change, connector *snap
 		}
 	}
 	found := catalog.Compare(connector.Account, connector.Tools, offer.Tools, byPerson)
-	if found.Empty() {
+	unbound, err := markBindings(ctx, c, connector, catalog.Lapsed, func(tool string) bool { return found.Stale[tool] })
+	if err != nil {
+		return err
+	}
+	if found.Lapsed += len(unbound); found.Empty() && found.Lapsed == 0 {
 		return nil
 	}
 	if err := c.Tx.DeleteTools(ctx, connector.UID, found.Gone...); err != nil {
@@ -144,7 +148,7 @@ func (s *Service) compare(ctx context.Context, c *change.Change, connector *snap
 		}
 	}
 	if found.Lapsed > 0 {
-		if err := tell(notice.MarksLapsed, fmt.Sprintf("%s has changed, so %d of its marks lapsed. Unattended agents cannot call those tools until an admin confirms them.", connector.Name, found.Lapsed)); err != nil {
+		if err := tell(notice.MarksLapsed, fmt.Sprintf("%s has changed, so %d of its marks lapsed. Unattended agents and follow-ups cannot call those tools until an admin confirms them.", connector.Name, found.Lapsed)); err != nil {
 			return err
 		}
 	}

@@ -118,12 +118,15 @@ func (s *Service) ConfirmMarks(ctx context.Context, scope change.Scope, name, ve
 				marked.Mark, confirmed = catalog.Marked, append(confirmed, &marked)
 			}
 		}
-		if len(confirmed) == 0 {
-			return nil
+		bindings, err := markBindings(ctx, c, connector, catalog.Marked, func(own string) bool {
+			return connector.Tool(own) != nil && connector.Tool(own).Offered != nil
+		})
+		if err != nil || len(confirmed)+len(bindings) == 0 {
+			return err
 		}
 		if err := c.Tx.SaveTools(ctx, connector.UID, confirmed...); err != nil {
 			return err
 		}
-		return c.Record(ctx, change.Action{Name: "connector.confirm-marks", Connector: connector.ID}, "version %s: %q", version, ownNames(confirmed))
+		return c.Record(ctx, change.Action{Name: "connector.confirm-marks", Connector: connector.ID}, "version %s: %q", version, append(ownNames(confirmed), bindings...))
 	})
 }

@@ -35,6 +35,8 @@ type Summary struct {
 	ID         string             `json:"id"`
 	Name       string             `json:"name"`
 	Provider   string             `json:"provider"`
+	Category   string             `json:"category,omitempty"`
+	Followups  []string           `json:"followups,omitempty" doc:"The names of those that its category grants."`
 	Status     string             `json:"status" enum:"ok,disabled,waits_for_sign_in,failing,needs_review,marks_lapsed"`
 	Origin     string             `json:"origin"`
 	URL        string             `json:"url,omitempty" doc:"For admins, with any key in it masked."`
@@ -150,6 +152,12 @@ func summarize(c *snapshot.Connector, h store.Health, role change.Role) Summary 
 		ID: c.ID, Name: c.Name, Provider: c.Provider, Status: OK, Origin: c.Origin, Credential: "none", Transport: c.Transport, Protocol: c.Protocol,
 		KeepNames: c.KeepNames, Access: c.Access, Settings: c.Settings.V, Counts: count(c.Tools),
 		CreatedAt: c.CreatedAt.Std(), CheckedAt: h.CheckedAt.Std(), Failure: h.Failure.V,
+	}
+	v.Category, v.Followups = c.Category, granted(c)
+	for _, b := range c.Bindings {
+		if b.Mark == catalog.Lapsed {
+			v.Counts.Lapsed++
+		}
 	}
 	if role >= change.Admin {
 		v.URL, v.Headers = upstream.ShownAddress(c.Secrets.Address), slices.Sorted(maps.Keys(c.Secrets.Headers))

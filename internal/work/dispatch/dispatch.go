@@ -29,6 +29,8 @@ type Dispatcher struct {
 	Servers   *upstream.Pool
 	Approvals *approval.Desk
 	Log       *slog.Logger
+	// Builtins are set before the first call.
+	Builtins []Builtin
 
 	lists    lists
 	limiters limiters

@@ -51,7 +51,8 @@ type View struct {
 	// Indexed holds the providers whose tools are behind an index, sorted.
 	Indexed []string
 
-	mayAsk bool
+	mayAsk   bool
+	builtins []*Builtin
 }
 
 // A Shown is one name that a caller may see, with the accounts that it may use.
@@ -117,14 +118,14 @@ func (d *Dispatcher) View(c *snapshot.Caller) *View {
 	w := c.Workspace
 	key := viewKey{w.Table.Serial, c.Agent.Sight, c.IndexThreshold(), c.Unattended, w.Settings.StandingApprovals}
 	return d.lists.views.get(key, maxViewBytes, func() (*View, int) {
-		v := newView(c)
+		v := d.newView(c)
 		return v, 400 + 16*len(v.Indexed)
 	})
 }
 
 var seed = maphash.MakeSeed()
 
-func newView(c *snapshot.Caller) *View {
+func (d *Dispatcher) newView(c *snapshot.Caller) *View {
 	v, hash := new(View), sha256.New()
 	count := func(name string) { v.Count, v.LongestName = v.Count+1, max(v.LongestName, len(name)) }
 	caller := c.Policy()
@@ -165,6 +166,13 @@ func newView(c *snapshot.Caller) *View {
 		count(getResultTool.Name)
 		hash.Write([]byte(getResultTool.Name))
 	}
+	for i, b := range d.Builtins {
+		if b.Listed(c) {
+			v.builtins = append(v.builtins, &d.Builtins[i])
+			count(b.Name)
+			hash.Write([]byte(b.Name))
+		}
+	}
 	hash.Sum(v.Digest[:0])
 	return v
 }
@@ -200,6 +208,9 @@ func encodeList(c *snapshot.Caller, v *View, modern bool) []byte {
 	}
 	if v.mayAsk {
 		list = append(mcp.Comma(list), getResultTool.JSON...)
+	}
+	for _, b := range v.builtins {
+		list = append(mcp.Comma(list), b.Definition...)
 	}
 	return append(list, ']')
 }

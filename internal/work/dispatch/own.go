@@ -26,6 +26,9 @@ func (d *Dispatcher) callOwnTool(ctx context.Context, c *Call) (_ Reply, ours bo
 	if c.Name == approval.GetResult {
 		return d.getResult(ctx, c), true
 	}
+	if b := d.builtin(c.Name); b != nil {
+		return d.callBuiltin(ctx, c, b), true
+	}
 	if provider, ok := d.indexTool(&c.Caller, c.Name, catalog.CallSuffix); ok {
 		return d.callThroughIndex(ctx, c, provider), true
 	}
@@ -50,7 +53,7 @@ func (d *Dispatcher) ExplainOwn(caller *snapshot.Caller, name string, members mc
 	provider, calls := d.indexTool(caller, name, catalog.CallSuffix)
 	if !calls || members == nil {
 		_, loads := d.indexTool(caller, name, catalog.LoadSuffix)
-		return policy.Resolution{Decision: ownTool}, calls || loads || name == approval.GetResult
+		return policy.Resolution{Decision: ownTool}, calls || loads || name == approval.GetResult || d.builtin(name) != nil
 	}
 	c := &Call{Name: name, Members: members}
 	if f := c.unwrap(); f != nil {

@@ -19,8 +19,9 @@ type Reply struct {
 	Unknown   bool
 	Cancelled bool
 
-	answer *upstream.Answer
-	finish func(delivered bool)
+	answer  *upstream.Answer
+	failure *fault.Failure
+	finish  func(delivered bool)
 }
 
 // NeedsReceipt reports whether it matters to Close if the reply was delivered.
@@ -44,7 +45,7 @@ func (r *Reply) AppendResponse(dst []byte) []byte {
 	return append(r.Result.Append(append(dst, `{"result":`...)), '}')
 }
 
-func failureReply(f *fault.Failure) Reply { return Reply{Result: mcp.FailureResult(f)} }
+func failureReply(f *fault.Failure) Reply { return Reply{Result: mcp.FailureResult(f), failure: f} }
 
 // answerReply passes a server's answer on, unless an agent could not act on it.
 func answerReply(a *upstream.Answer) (_ Reply, outcome string) {

@@ -22,11 +22,12 @@ import (
 
 // The types of notice.
 const (
-	CallWaits    = "approval.pending"
-	ToolsChanged = "connector.changed"
-	MarksLapsed  = "connector.marks_lapsed"
-	NeedsSignIn  = "connector.needs_sign_in"
-	Test         = "notice.test"
+	CallWaits     = "approval.pending"
+	ToolsChanged  = "connector.changed"
+	MarksLapsed   = "connector.marks_lapsed"
+	NeedsSignIn   = "connector.needs_sign_in"
+	FollowupEnded = "followup.ended"
+	Test          = "notice.test"
 )
 
 const jobKind = "notice"
@@ -47,6 +48,8 @@ type Data struct {
 	Approval  string `json:"approval,omitempty"`
 	Agent     string `json:"agent,omitempty"`
 	Tool      string `json:"tool,omitempty"`
+	Run       string `json:"run,omitempty"`
+	Verdict   string `json:"verdict,omitempty"`
 	// Arguments are there only where the workspace asks for them.
 	Arguments jsonv1.RawMessage `json:"arguments,omitzero"`
 }

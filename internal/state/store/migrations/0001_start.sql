@@ -75,6 +75,7 @@ CREATE TABLE connectors (
     id           TEXT NOT NULL,
     name         TEXT NOT NULL,
     provider     TEXT NOT NULL,
+    category     TEXT NOT NULL, -- empty for none
     origin       TEXT NOT NULL,
     sealed       BLOB NOT NULL, -- the whole address and the credential
     transport    TEXT NOT NULL,
@@ -240,6 +241,48 @@ CREATE TABLE approval_bodies (
     sealed      BLOB NOT NULL,
     PRIMARY KEY (approval_id, part)
 );
+
+CREATE TABLE bindings (
+    connector_uid TEXT NOT NULL REFERENCES connectors ON DELETE CASCADE,
+    kind          TEXT NOT NULL,
+    spec          TEXT NOT NULL,
+    mark          TEXT NOT NULL,
+    PRIMARY KEY (connector_uid, kind)
+);
+
+-- A run and its evidence outlive their connector, binding and agent.
+CREATE TABLE runs (
+    id            TEXT PRIMARY KEY,
+    workspace_id  TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    connector_uid TEXT NOT NULL,
+    connector     TEXT NOT NULL,
+    kind          TEXT NOT NULL,
+    name          TEXT NOT NULL,
+    task          TEXT NOT NULL,
+    started_by    TEXT NOT NULL,
+    agent_uid     TEXT NOT NULL, -- empty for a person's
+    spec          TEXT NOT NULL,
+    params        TEXT NOT NULL,
+    window_ms     INTEGER NOT NULL,
+    every_ms      INTEGER NOT NULL,
+    taken         INTEGER NOT NULL, -- samples, the baseline included
+    verdict       TEXT NOT NULL,
+    why           TEXT NOT NULL,
+    thresholds    TEXT NOT NULL,
+    created_at    INTEGER NOT NULL,
+    shipped_at    INTEGER NOT NULL,
+    ended_at      INTEGER NOT NULL
+);
+CREATE INDEX runs_by_time ON runs (workspace_id, created_at);
+CREATE INDEX runs_active ON runs (workspace_id, agent_uid) WHERE ended_at = 0;
+
+CREATE TABLE samples (
+    run_id   TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    n        INTEGER NOT NULL, -- 0 for the baseline
+    taken_at INTEGER NOT NULL,
+    evidence TEXT NOT NULL,
+    PRIMARY KEY (run_id, n)
+) WITHOUT ROWID;
 
 CREATE TABLE channels (
     uid          TEXT PRIMARY KEY,

@@ -1,0 +1,217 @@
+package followup
+
+import (
+	"context"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/binding"
+	"github.com/toolwicket/toolwicket/internal/core/expr"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/policy"
+	"github.com/toolwicket/toolwicket/internal/core/verdict"
+	"github.com/toolwicket/toolwicket/internal/state/jobs"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+	"github.com/toolwicket/toolwicket/internal/work/dispatch"
+)
+
+const (
+	jobKind = "followup"
+	// shipWithin is how long a run waits for its change.
+	shipWithin = 30 * 24 * time.Hour
+	// minSlack outlasts a restart, and the lease of a node that died.
+	minSlack = 30 * time.Second
+)
+
+// A run is a row made ready for sampling.
+type run struct {
+	*store.Run
+	plan    *verdict.Plan
+	binding *binding.Binding
+}
+
+func planOf(row *store.Run) *verdict.Plan {
+	kind, _ := verdict.Find(row.Kind)
+	return &verdict.Plan{Kind: kind, Params: row.Params.V, Window: time.Duration(row.WindowMS) * time.Millisecond, Every: time.Duration(row.EveryMS) * time.Millisecond}
+}
+
+func load(row *store.Run) (r *run, err error) {
+	r = &run{Run: row, plan: planOf(row)}
+	if r.binding, err = binding.Compile(r.plan.Kind, row.Spec.V); err != nil {
+		return nil, err
+	}
+	r.plan.Spanned = r.binding.Spanned()
+	return r, nil
+}
+
+// due returns when a run's job next has something to do. Taken counts the
+// baseline, so it is also the number of the next sample.
+func (s *Service) due(r *store.Run) store.Time {
+	switch w := s.Changes.Snapshots.Current().Workspaces[r.Workspace]; {
+	case r.EndedAt != 0 && w != nil:
+		return r.EndedAt.Add(w.Settings.AuditRetention)
+	case r.EndedAt != 0:
+		return r.EndedAt
+	case r.ShippedAt == 0:
+		return r.CreatedAt.Add(shipWithin)
+	}
+	return store.At(planOf(r).Span(r.ShippedAt.Std(), r.Taken).To)
+}
+
+// advance is a run's job. Whatever it writes also schedules what comes next.
+func (s *Service) advance(ctx context.Context, job *store.Job) (store.Time, error) {
+	if err := s.Changes.Snapshots.Refresh(ctx); err != nil {
+		return jobs.Done, err
+	}
+	row, err := s.Changes.Store.Run(ctx, job.Key)
+	switch {
+	case err != nil || row == nil:
+		return jobs.Done, err
+	case s.due(row) > store.Now():
+		return jobs.Done, s.step(ctx, row, func(tx *store.Tx) error { return s.save(ctx, tx, row) })
+	case row.EndedAt != 0:
+		return jobs.Done, s.step(ctx, row, func(tx *store.Tx) error { return tx.DeleteRun(ctx, row.ID) })
+	case row.ShippedAt == 0:
+		return jobs.Done, s.step(ctx, row, func(tx *store.Tx) error {
+			return s.abandon(ctx, tx, row, "Nobody said within 30 days that the change had shipped.")
+		})
+	}
+	r, err := load(row)
+	if err != nil {
+		return jobs.Done, err
+	}
+	// Scheduling resets the attempts, so a second one means that the first was cut off.
+	return jobs.Done, s.sample(ctx, r, job.Attempts > 1)
+}
+
+// step runs f under the run's lock, unless the run has moved on since it was
+// read: whoever moved it has scheduled its job.
+func (s *Service) step(ctx context.Context, seen *store.Run, f func(*store.Tx) error) error {
+	return s.Changes.Store.Write(ctx, func(tx *store.Tx) error {
+		now, err := tx.LockRun(ctx, seen.ID)
+		if err != nil || now == nil || now.Taken != seen.Taken || now.ShippedAt != seen.ShippedAt || now.EndedAt != seen.EndedAt {
+			return err
+		}
+		return f(tx)
+	})
+}
+
+func (s *Service) sample(ctx context.Context, r *run, interrupted bool) error {
+	stored, err := s.Changes.Store.Samples(ctx, r.ID)
+	if err != nil || len(stored) == 0 {
+		return err
+	}
+	evidence := make([]verdict.Sample, len(stored))
+	for i := range stored {
+		evidence[i] = stored[i].Evidence.V
+	}
+	snap, baseline := s.Changes.Snapshots.Current(), &evidence[0]
+	sample := verdict.Sample{Span: r.plan.Span(r.ShippedAt.Std(), r.Taken)}
+	switch {
+	case !r.binding.Dated() && time.Since(sample.To) > max(r.plan.Every/2, minSlack):
+		sample.Missing = "Toolwicket could not take it in time, and the binding cannot ask about the past."
+	case interrupted && !claimsReadOnly(snap, r):
+		sample.Missing = "Toolwicket was stopped while it took the sample, and a call that may have run is not sent again."
+	default:
+		if sample, err = s.take(ctx, snap, r, baseline, sample.Span); err != nil {
+			return err
+		}
+	}
+	found := r.plan.Judge(*baseline, append(evidence[1:], sample))
+	if found.Verdict == verdict.Passed {
+		if doubt := s.doubt(ctx, r); doubt != "" {
+			found.Verdict, found.Why = verdict.Inconclusive, doubt
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return s.step(ctx, r.Run, func(tx *store.Tx) error { return s.keep(ctx, tx, r, sample, found) })
+}
+
+func claimsReadOnly(snap *snapshot.Snapshot, r *run) bool {
+	c := snap.ConnectorByUID(r.ConnectorUID)
+	return c != nil && c.Tool(r.Spec.V.Tool) != nil && c.Tool(r.Spec.V.Tool).Latest().ReadOnly
+}
+
+// bound returns the run's follow-up, if that still has the run's binding.
+func (r *run) bound(snap *snapshot.Snapshot) (target, bool) {
+	t := target{snap.ConnectorByUID(r.ConnectorUID), r.plan.Kind}
+	return t, t.Connector != nil && t.binding() != nil && t.binding().Spec == r.Spec
+}
+
+// doubt probes the server before a pass, since a tool may have changed its
+// meaning after the last probe and said nothing.
+func (s *Service) doubt(ctx context.Context, r *run) string {
+	if t, ok := r.bound(s.Changes.Snapshots.Current()); ok {
+		if err := s.Connectors.Recheck(ctx, t.Connector); err != nil {
+			return "The samples would pass, but the server could not confirm that its tool is unchanged (" + string(fault.From(err).Code) + ")."
+		}
+	}
+	if t, ok := r.bound(s.Changes.Snapshots.Current()); !ok || t.decide(nil).Verdict != policy.Runs {
+		return "The samples would pass, but the bound tool has changed, so they may not mean what was reviewed."
+	}
+	return ""
+}
+
+// take makes one sample. It fails only when ctx ends: any other trouble is missing data.
+func (s *Service) take(ctx context.Context, snap *snapshot.Snapshot, r *run, baseline *verdict.Sample, span verdict.Span) (verdict.Sample, error) {
+	value, err := s.measure(ctx, snap, r, span)
+	if err != nil {
+		return verdict.Sample{Span: span, Missing: store.Text(fault.From(err).Message, 1000)}, ctx.Err()
+	}
+	return r.plan.Observe(baseline, span, value), nil
+}
+
+func (s *Service) measure(ctx context.Context, snap *snapshot.Snapshot, r *run, span verdict.Span) (_ expr.Value, err error) {
+	t, ok := r.bound(snap)
+	if !ok {
+		return expr.Value{}, fault.New(fault.Conflict, "The binding is gone.")
+	}
+	call := dispatch.Sample{Snapshot: snap, Connector: t.Connector, Actor: r.StartedBy, Purpose: "sample of " + r.ID, Tool: r.Spec.V.Tool, Binding: t.binding().Mark}
+	if r.AgentUID != "" {
+		if call.Agent = snap.AgentByUID(r.AgentUID); call.Agent == nil {
+			return expr.Value{}, fault.New(fault.Refused, "The agent that started the run was removed.")
+		}
+	}
+	if call.Arguments, err = r.binding.Render(span, r.Params.V); err != nil {
+		return expr.Value{}, err
+	}
+	content, err := s.call(ctx, call)
+	if err != nil {
+		return expr.Value{}, err
+	}
+	return r.binding.Read(content, call.Arguments, r.Params.V)
+}
+
+// call returns what expressions see of a tool's result.
+func (s *Service) call(ctx context.Context, call dispatch.Sample) ([]byte, error) {
+	if err := s.Changes.Snapshots.Ready(); err != nil {
+		return nil, err
+	}
+	result, err := s.Dispatcher.Sample(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	return binding.Content(result)
+}
+
+// keep stores a locked run's next sample, with what was found on it.
+func (s *Service) keep(ctx context.Context, tx *store.Tx, r *run, sample verdict.Sample, found verdict.Finding) error {
+	if err := tx.AddSample(ctx, store.Sample{Run: r.ID, N: r.Taken, TakenAt: store.Now(), Evidence: store.JSON[verdict.Sample]{V: sample}}); err != nil {
+		return err
+	}
+	r.Taken, r.Thresholds.V = r.Taken+1, found.Thresholds
+	if found.Verdict == verdict.Pending {
+		return s.save(ctx, tx, r.Run)
+	}
+	return s.end(ctx, tx, r.Run, found.Verdict, found.Why)
+}
+
+// save stores a locked run, and schedules its job.
+func (s *Service) save(ctx context.Context, tx *store.Tx, r *store.Run) error {
+	if err := tx.SaveRun(ctx, r); err != nil {
+		return err
+	}
+	return s.Jobs.Schedule(ctx, tx, jobKind, r.ID, nil, s.due(r))
+}
