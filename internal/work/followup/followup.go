@@ -38,7 +38,7 @@ type Service struct {
 func (s *Service) Start() { s.Jobs.HandleToEnd(jobKind, 128, s.advance) }
 
 // Path is a run's page in the console.
-func Path(workspace, id string) string { return "/w/" + workspace + "/followups/runs/" + id }
+func Path(workspace, id string) string { return "/w/" + workspace + "/runs/" + id }
 
 // The states of a follow-up.
 const (
