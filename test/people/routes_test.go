@@ -75,6 +75,20 @@ var apiRows = []row{
 	{route: "POST ~/approvals/<approval>/approve", need: admin},
 	{route: "POST ~/approvals/<approval>/deny", need: admin, body: `{}`},
 
+	{route: "GET ~/followups", need: member},
+	{route: "GET ~/followups/<bound>/<kind>", need: member},
+	{route: "GET ~/followups/<bound>/<kind>/proposals", need: admin},
+	{route: "POST ~/followups/<bound>/<kind>/preview", need: admin, body: `{"tool":"read"}`},
+	{route: "PUT ~/followups/<bound>/<kind>/binding", need: admin, body: `{"tool":"read","value":"result.ids"}`},
+	{route: "DELETE ~/followups/<bound>/<kind>/binding", need: admin},
+	{route: "POST ~/followups/<bound>/<kind>/copy", need: admin, body: `{"to":"<bound>"}`},
+	{route: "POST ~/followups/<bound>/<kind>/runs", need: member, body: `{"window":"1h"}`},
+	{route: "GET ~/runs", need: member},
+	{route: "GET ~/runs/<run>", need: member},
+	// A member may do these to a run of their own.
+	{route: "POST ~/runs/<run>/ship", need: admin},
+	{route: "POST ~/runs/<run>/cancel", need: admin},
+
 	{route: "GET ~/settings", need: member},
 	{route: "PUT ~/settings/<setting>", need: admin, body: `{"value":"50"}`},
 	{route: "GET ~/hosts", need: admin},
@@ -183,6 +197,18 @@ var things = map[string]func(*stage) string{
 	"<link>":       func(s *stage) string { return s.invite(s.operator, s.addWorkspace(), "member", "") },
 	"<workspace>":  func(s *stage) string { return s.addWorkspace() },
 	"<approval>":   (*stage).waitingCall,
+	"<kind>":       func(*stage) string { return "no-new-alerts" },
+	"<bound>":      (*stage).boundConnector,
+	"<run>": func(s *stage) string {
+		return s.must(s.admin, "POST "+home+"/followups/"+s.boundConnector()+"/no-new-alerts/runs", object{"window": "1h", "wait_for_ship": true}).text("id")
+	},
+}
+
+func (s *stage) boundConnector() string {
+	name := fresh("monitor")
+	s.make("/connectors", name, object{"name": name, "provider": "monitor", "category": "observability", "url": s.server, "bearer": bearerCanary})
+	s.must(s.admin, "PUT "+home+"/followups/"+name+"/no-new-alerts/binding", object{"tool": "read", "value": "[]"})
+	return name
 }
 
 func (s *stage) waitingCall() (id string) {
