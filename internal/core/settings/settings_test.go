@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -107,4 +108,16 @@ func FuzzRatesReadBack(f *testing.F) {
 			t.Errorf("%q: %v reads back as %v, %v", text, rate, again, err)
 		}
 	})
+}
+
+func TestReferenceListsEverySetting(t *testing.T) {
+	reference, err := os.ReadFile("../../../docs/reference.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, d := range All {
+		if row := "| `" + d.Name + "` | " + d.Default + " | "; !strings.Contains(string(reference), row) {
+			t.Errorf("docs/reference.md has no row that starts with %s", row)
+		}
+	}
 }

@@ -40,10 +40,10 @@ var sessionRejections = []string{
 // provesUnrun reports whether the server cannot have acted on the request, and
 // might in a new session.
 func (r *refusal) provesUnrun(s *session) bool {
-	switch {
-	case r.status == http.StatusNotFound:
+	switch r.status {
+	case http.StatusNotFound:
 		return s.link.stateful()
-	case r.status == http.StatusBadRequest:
+	case http.StatusBadRequest:
 		return r.rpc.Code == mcp.CodeUnsupportedRevision ||
 			slices.Contains(sessionRejections, r.rpc.Message) || slices.Contains(sessionRejections, strings.TrimSpace(r.text))
 	}

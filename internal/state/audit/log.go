@@ -117,7 +117,7 @@ func (l *Log) Drain(ctx context.Context) error {
 	return l.spool.drain(func(segment []byte) error {
 		entries, damaged := l.batch.decode(segment)
 		if damaged > 0 {
-			l.log.Warn("The end of an audit spool file was cut off", "bytes", damaged)
+			l.log.Warn("Part of an audit spool file is damaged", "bytes", damaged)
 		}
 		if len(entries) == 0 {
 			return nil

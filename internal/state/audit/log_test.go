@@ -269,3 +269,15 @@ func TestArgumentsAreSealed(t *testing.T) {
 		}
 	})
 }
+
+func TestHoleInAFileCostsNoLaterRecord(t *testing.T) {
+	onEach(t, func(n *node) {
+		n.forward("hit", "later")
+		for path, data := range n.spooled() {
+			clear(data[:20])
+			n.must(os.WriteFile(path, data, 0o600))
+		}
+		n.crash()
+		n.want(Filter{}, "hit ok", "later ok")
+	})
+}

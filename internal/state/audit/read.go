@@ -88,6 +88,7 @@ func (l *Log) Each(ctx context.Context, workspace string, f Filter, each func(*E
 	if err := l.Drain(ctx); err != nil {
 		return err
 	}
+	q.Run = l.run
 	for left := cmp.Or(f.Limit, math.MaxInt); left > 0; left -= q.Limit {
 		q.Limit = min(left, pageSize)
 		page, err := l.store.Audit(ctx, q)

@@ -44,8 +44,8 @@ type batch struct {
 	index   map[[2]int64]int
 }
 
-// decode returns one entry for each call in a file, and how many bytes at the
-// end are no whole record.
+// decode returns one entry for each call in a file, and how many bytes are
+// no part of a whole record.
 func (b *batch) decode(data []byte) (entries []store.AuditEntry, damaged int) {
 	if b.index == nil {
 		b.index = map[[2]int64]int{}
@@ -57,10 +57,11 @@ func (b *batch) decode(data []byte) (entries []store.AuditEntry, damaged int) {
 	for len(data) >= headerSize {
 		end := headerSize + int(binary.LittleEndian.Uint32(data))
 		var e store.AuditEntry
-		if end < headerSize || end > len(data) ||
-			crc32.Checksum(data[headerSize:end], castagnoli) != binary.LittleEndian.Uint32(data[4:]) ||
-			!decodePayload(&e, data[headerSize:end], text[headerSize:end]) {
-			break
+		if end < headerSize || end > len(data) || !decodePayload(&e, data[headerSize:end], text[headerSize:end]) ||
+			crc32.Checksum(data[headerSize:end], castagnoli) != binary.LittleEndian.Uint32(data[4:]) {
+			// A whole record may follow: a power cut can leave a hole in a file.
+			data, text, damaged = data[1:], text[1:], damaged+1
+			continue
 		}
 		data, text = data[end:], text[end:]
 		key := [2]int64{e.At, e.Run}
@@ -70,7 +71,7 @@ func (b *batch) decode(data []byte) (entries []store.AuditEntry, damaged int) {
 			b.index[key], b.entries = len(b.entries), append(b.entries, e)
 		}
 	}
-	return b.entries, len(data)
+	return b.entries, damaged + len(data)
 }
 
 func decodePayload(e *store.AuditEntry, payload []byte, text string) bool {
@@ -93,5 +94,5 @@ func decodePayload(e *store.AuditEntry, payload []byte, text string) bool {
 		}
 		*field, at = text[at:at+int(length)], at+int(length)
 	}
-	return true
+	return at == len(payload)
 }

@@ -77,6 +77,8 @@ type AuditQuery struct {
 	Workspace                                 string
 	Action, Actor, Connector, Target, Outcome string
 	Since, Until                              int64
+	// Run is the reader's own, whose unfinished calls are still running.
+	Run int64
 	// After is the last entry of the previous page.
 	After       *AuditEntry
 	NewestFirst bool
@@ -96,7 +98,7 @@ func (q Queries) Audit(ctx context.Context, a AuditQuery) ([]AuditEntry, error) 
 	where(a.Actor != "", "actor = ?", a.Actor)
 	where(a.Connector != "", "connector = ?", a.Connector)
 	where(a.Target != "", "target = ?", a.Target)
-	where(a.Outcome != "", "COALESCE(NULLIF(outcome, ''), 'outcome_unknown') = ?", a.Outcome)
+	where(a.Outcome != "", "CASE WHEN outcome <> '' THEN outcome WHEN run = ? THEN 'running' ELSE 'outcome_unknown' END = ?", a.Run, a.Outcome)
 	where(a.Since != 0, "at >= ?", a.Since)
 	where(a.Until != 0, "at < ?", a.Until)
 	beyond, order := ">", " ORDER BY at, run"

@@ -47,7 +47,7 @@ func createFile(path, content string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
+	defer os.Remove(draft.Name()) //nolint:errcheck // Only a stray draft is at stake.
 
 	_, err = draft.WriteString(content)
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
