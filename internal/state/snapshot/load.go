@@ -71,6 +71,15 @@ func (l *loader) workspaces(ctx context.Context) (err error) {
 }
 
 func (l *loader) members(ctx context.Context) error {
+	people, err := l.q.People(ctx)
+	if err != nil {
+		return err
+	}
+	l.next.people = make(map[string]*Person, 2*len(people))
+	for _, row := range people {
+		p := &Person{row.ID, row.Email, row.Operator}
+		l.next.people[p.ID], l.next.people[p.Email] = p, p
+	}
 	members, err := l.q.Members(ctx)
 	for _, m := range members {
 		l.next.Workspaces[m.Workspace].Roles[m.Person] = m.Role

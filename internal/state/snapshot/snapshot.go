@@ -32,6 +32,7 @@ type Snapshot struct {
 	connectors map[string]*Connector // by uid
 	agents     map[string]*Agent     // by uid
 	tokens     map[[32]byte]*Token
+	people     map[string]*Person // by id, and by email
 	// open holds the tools for which a token has a record that a call may join.
 	open map[store.OpenCall]*atomic.Bool
 }
@@ -99,6 +100,37 @@ type Caller struct {
 	// TokenID names the token, or the person who calls as the agent.
 	TokenID    string
 	Unattended bool
+
+	person *Person
+}
+
+// A Person is someone with an account.
+type Person struct {
+	ID, Email string
+	Operator  bool
+}
+
+// Person returns who is behind the caller's token, or nil.
+func (c *Caller) Person() *Person { return c.person }
+
+// Belongs returns the person with an id or email if they may use a workspace, or nil.
+func (s *Snapshot) Belongs(person, workspace string) *Person {
+	if p := s.people[person]; p != nil && (p.Operator || s.Workspaces[workspace].Roles[p.ID] != "") {
+		return p
+	}
+	return nil
+}
+
+// CallerOf returns the caller that holds a token, if that is valid.
+func (s *Snapshot) CallerOf(t *Token, now time.Time) (Caller, bool) {
+	if t == nil || !t.Valid(now) {
+		return Caller{}, false
+	}
+	c := Caller{Snapshot: s, Workspace: s.Workspaces[t.Owner.Workspace], Agent: t.Owner, TokenID: t.ID, Unattended: t.Unattended}
+	if t.Person != "" {
+		c.person = s.Belongs(t.Person, t.Owner.Workspace)
+	}
+	return c, t.Person == "" || c.person != nil
 }
 
 // Policy returns the caller as policy sees it.
@@ -116,11 +148,7 @@ func (c *Caller) IndexThreshold() int {
 
 // Authenticate returns the caller that holds a valid token.
 func (s *Snapshot) Authenticate(token string, now time.Time) (Caller, bool) {
-	t := s.tokens[secret.Hash(token)]
-	if t == nil || !t.Valid(now) {
-		return Caller{}, false
-	}
-	return Caller{s, s.Workspaces[t.Owner.Workspace], t.Owner, t.ID, t.Unattended}, true
+	return s.CallerOf(s.tokens[secret.Hash(token)], now)
 }
 
 // PersonPrefix starts the TokenID of a person who calls as an agent.
@@ -132,11 +160,17 @@ func (s *Snapshot) Caller(agentUID, tokenID string, unattended bool, now time.Ti
 	if agent == nil {
 		return Caller{}, false
 	}
-	valid := strings.HasPrefix(tokenID, PersonPrefix)
-	for _, t := range agent.Tokens {
-		valid = valid || t.ID == tokenID && t.Valid(now)
+	if name, byPerson := strings.CutPrefix(tokenID, PersonPrefix); byPerson {
+		// An email must still be a member's. Other names, such as the first operator's, are nobody's.
+		person := s.Belongs(name, agent.Workspace)
+		return Caller{s, s.Workspaces[agent.Workspace], agent, tokenID, unattended, person}, person != nil || !strings.Contains(name, "@")
 	}
-	return Caller{s, s.Workspaces[agent.Workspace], agent, tokenID, unattended}, valid
+	for _, t := range agent.Tokens {
+		if t.ID == tokenID {
+			return s.CallerOf(t, now)
+		}
+	}
+	return Caller{}, false
 }
 
 // SameServer reports whether c still is other, reached in the same way.

@@ -47,6 +47,7 @@ func (t *Tx) DeleteAgent(ctx context.Context, uid string) error {
 type Token struct {
 	ID         string `db:"id"`
 	Agent      string `db:"agent_uid"`
+	Person     string `db:"person_id"`
 	Hash       []byte `db:"hash"`
 	Label      string `db:"label"`
 	Unattended bool   `db:"unattended"`

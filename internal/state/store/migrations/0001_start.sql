@@ -151,6 +151,7 @@ CREATE TABLE agents (
 CREATE TABLE tokens (
     id         TEXT PRIMARY KEY,
     agent_uid  TEXT NOT NULL REFERENCES agents ON DELETE CASCADE,
+    person_id  TEXT NOT NULL, -- who is behind it, if anyone; it ends with their membership
     hash       BLOB NOT NULL UNIQUE,
     label      TEXT NOT NULL,
     unattended BOOLEAN NOT NULL,
