@@ -30,7 +30,8 @@ func (b *bench) run(ctx context.Context) (*report, error) {
 	}
 	rep.rows = b.chosenRows()
 	scaleRows := b.chosenScaleRows()
-	if len(rep.rows)+len(scaleRows) == 0 {
+	rep.started = b.filter.MatchString(startRow) && slices.Contains(b.gateways, toolwicket)
+	if len(rep.rows)+len(scaleRows) == 0 && !rep.started {
 		return nil, errors.New("no row matches -run and -gateways")
 	}
 
@@ -45,6 +46,11 @@ func (b *bench) run(ctx context.Context) (*report, error) {
 				c := cell{r.name, g}
 				rep.samples[c] = append(rep.samples[c], f)
 			}
+		}
+	}
+	if rep.started {
+		if rep.startMS, err = b.measureStart(ctx); err != nil {
+			return nil, fmt.Errorf("%s: %w", startRow, err)
 		}
 	}
 	for _, r := range scaleRows {

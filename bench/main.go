@@ -1,6 +1,6 @@
 // Command bench measures Toolwicket, with auth, policy, masking and audit on,
 // beside a bare net/http forwarder, a minimal gateway on the official Go SDK
-// and nginx, if that is installed. On a quiet Linux machine:
+// and nginx, if that is installed. On a quiet Linux machine with bubblewrap:
 //
 //	go run ./bench                                     # everything: about ten minutes
 //	go run ./bench -run 'small|list' -rounds 1 -d 1s   # a quick look

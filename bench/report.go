@@ -12,6 +12,9 @@ type report struct {
 	samples map[cell][]figures // one for each round
 	scale   []scaleResult
 	skipped []*gateway
+
+	started bool // whether startMS was measured
+	startMS float64
 }
 
 type cell struct {
@@ -30,8 +33,11 @@ func (rep *report) markdown() (text string, missed int) {
 			}
 		}
 	}
-	if len(rep.scale) > 0 {
+	if len(rep.scale) > 0 || rep.started {
 		p.table("Row", "Measure", "Value", "Target", "Result")
+		if rep.started {
+			p.underLimit(startRow, "added by the sandbox, ms", rep.startMS, startLimitMS)
+		}
 		for _, s := range rep.scale {
 			p.underLimit(s.name, "change of mode, ms", s.modeChangeMS, modeChangeLimitMS)
 			p.underLimit(s.name, peakRSS.String(), s.peakRSSMiB, scaleRSSLimitMiB)

@@ -47,6 +47,10 @@ var allRows = []row{
 		metric: cpuPerCall, limit: 1.3, plain: "small-json",
 	},
 	{
+		name: "local", work: smallCall, conns: 32, prepare: makeLocal,
+		metric: cpuPerCall, limit: 1, plain: "small-json",
+	},
+	{
 		name: "small-sse", upstream: upstream.Options{SSE: true}, work: smallCall, conns: 32,
 		metric: cpuPerCall, limit: 1.25,
 	},
@@ -71,6 +75,13 @@ var allRows = []row{
 		metric: peakRSS, limit: 1.5,
 	},
 }
+
+// What the sandbox may add to a local server's start.
+const (
+	startRow       = "local-start"
+	startLimitMS   = 50
+	startsPerRound = 5
+)
 
 // A large installation, and what it may cost.
 const (

@@ -15,6 +15,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/secret"
 	"github.com/toolwicket/toolwicket/internal/face/cli"
 	"github.com/toolwicket/toolwicket/internal/node"
+	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
 )
 
 func serveCommand(app *cli.App) *cobra.Command {
@@ -43,6 +44,9 @@ func serveCommand(app *cli.App) *cobra.Command {
 	flags.StringVar(&config.PublicURL, "public-url", "", "the `URL` at which people and agents reach Toolwicket, behind a proxy")
 	flags.StringVar(&config.ClientMetadataURL, "client-metadata-url", "", "the https `URL` of a public copy of /signin/client.json, where Toolwicket itself is not public")
 	flags.StringVar(&config.CAFile, "ca-file", "", "a PEM `file` of roots to trust for servers, besides the system's")
+	flags.StringVar(&config.Sandbox.Kind, "sandbox", "", "the only sandbox for local servers: `bubblewrap|podman|docker`; by default the first installed")
+	flags.StringVar(&config.Sandbox.NodeImage, "node-image", sandbox.DefaultNodeImage, "the `image` in which Podman or Docker runs npx and other commands")
+	flags.StringVar(&config.Sandbox.PythonImage, "python-image", sandbox.DefaultPythonImage, "the `image` in which Podman or Docker runs uvx and python")
 	flags.StringVar(&maxBuffered, "max-buffered", humanize.IBytes(node.DefaultMaxBuffered), "the `size` of all large bodies in flight; a connector gets a quarter")
 	flags.DurationVar(&config.Drain, "drain", node.DefaultDrain, "how long calls may go on after a signal to stop")
 	flags.BoolVar(&withDemo, "demo", false, "add a built-in example server and an agent, and print a client's config")

@@ -16,6 +16,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/secret"
 	"github.com/toolwicket/toolwicket/internal/face/api"
 	"github.com/toolwicket/toolwicket/internal/face/endpoint"
+	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
 	"github.com/toolwicket/toolwicket/internal/state/datadir"
 )
 
@@ -40,6 +41,8 @@ type Config struct {
 	ClientMetadataURL string
 	// CAFile names further roots to trust for servers.
 	CAFile string
+	// Sandbox says how local servers are confined.
+	Sandbox sandbox.Options
 	// MaxBuffered caps the memory of bodies in flight.
 	MaxBuffered int64
 	// Drain is how long calls may go on once the node is stopping.

@@ -12,6 +12,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/face/console"
 	"github.com/toolwicket/toolwicket/internal/face/endpoint"
 	"github.com/toolwicket/toolwicket/internal/outbound/egress"
+	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/audit"
@@ -58,6 +59,12 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 		return err
 	}
 
+	sandboxes, err := sandbox.New(sandbox.Config{Options: c.Sandbox, Data: string(c.Dir), Guard: guard, CAFile: c.CAFile})
+	if err != nil {
+		return err
+	}
+	n.onClose(func(context.Context) error { sandboxes.Close(); return nil })
+
 	var life, grace, running context.Context
 	life, n.endLife = context.WithCancel(context.WithoutCancel(ctx))
 	grace, n.endGrace = context.WithCancel(life)
@@ -70,7 +77,10 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	signIns := &signin.Keeper{
 		Store: st.store, Vault: st.vault, Guard: guard, Snapshots: snapshots, PublicURL: n.URL, MetadataURL: c.ClientMetadataURL, UserAgent: upstream.UserAgent,
 	}
-	servers := &upstream.Pool{Guard: guard, Snapshots: snapshots, SignIns: signIns, Budget: budget, Builtin: map[string]http.RoundTripper{demo.Origin: new(demo.Server)}}
+	servers := &upstream.Pool{
+		Guard: guard, Snapshots: snapshots, SignIns: signIns, Sandboxes: sandboxes, Budget: budget, Log: log,
+		Builtin: map[string]http.RoundTripper{demo.Origin: new(demo.Server)},
+	}
 	notices := &notice.Service{Changes: changes, Vault: st.vault, Jobs: runner, Transport: servers.Transport, PublicURL: n.URL}
 	approvals := &approval.Desk{
 		Changes: changes, Vault: st.vault, Jobs: runner, Notices: notices, Key: st.subkey("approvals"), PublicURL: n.URL, Stopping: running.Done(),

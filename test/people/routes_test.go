@@ -45,6 +45,8 @@ var apiRows = []row{
 	{route: "GET ~/connectors/<connector>/tool?name=read", need: member},
 	{route: "GET ~/tools", need: member},
 	{route: "POST ~/connectors/check", need: admin, body: `{"url":"<server>"}`},
+	{route: "POST ~/connectors/propose", need: operator, body: `{"command":"docker"}`, then: fault.Invalid},
+	{route: "GET ~/starts", need: admin},
 	{route: "POST ~/connectors/try", need: admin, body: `{"url":"<server>","tool":"read"}`},
 	{route: "POST ~/connectors", need: admin, body: `{"url":"<server>","name":"<name>","provider":"<name>"}`},
 	{route: "PATCH ~/connectors/<connector>", need: admin, body: `{"name":"<name>"}`},

@@ -11,6 +11,7 @@ import (
 const clockTick = 10 * time.Millisecond // USER_HZ is 100 on Linux.
 
 // Usage is what a process and its descendants have cost since they started.
+// A running sandbox is left out, as an upstream would be.
 type Usage struct {
 	CPU     time.Duration // user and system time, including reaped children
 	PeakRSS int64         // bytes: the sum of the kernel's high-water marks
@@ -32,7 +33,7 @@ func (p *Process) Usage() (Usage, error) {
 		sum.CPU += stats[pid].cpu
 		sum.PeakRSS += rss
 		for other, s := range stats {
-			if s.parent == pid {
+			if s.parent == pid && !s.sandbox {
 				family = append(family, other)
 			}
 		}
@@ -41,8 +42,9 @@ func (p *Process) Usage() (Usage, error) {
 }
 
 type stat struct {
-	parent int
-	cpu    time.Duration
+	parent  int
+	cpu     time.Duration
+	sandbox bool
 }
 
 // readStats returns every process, by id.
@@ -79,7 +81,7 @@ func parseStat(data []byte) (stat, error) {
 		return v
 	}
 	ticks := field(14) + field(15) + field(16) + field(17)
-	return stat{parent: field(4), cpu: time.Duration(ticks) * clockTick}, nil
+	return stat{parent: field(4), cpu: time.Duration(ticks) * clockTick, sandbox: bytes.Contains(data, []byte(" (bwrap) "))}, nil
 }
 
 func readPeakRSS(pid int) (int64, error) {

@@ -91,6 +91,7 @@ type Transport string
 const (
 	StreamableHTTP Transport = "http"
 	HTTPWithSSE    Transport = "sse"
+	Stdio          Transport = "stdio"
 )
 
 // Bearer returns the token of an Authorization header, or "".

@@ -25,6 +25,11 @@ type Settings struct {
 	StandingApprovals, AuditArguments, NoticeArguments bool
 
 	ReservedNames []string
+
+	LocalServers           bool
+	LocalMemory, LocalDisk int64
+	LocalProcesses         int
+	StartTimeout           time.Duration
 }
 
 // A Definition describes one setting.
@@ -55,6 +60,14 @@ var All = []Definition{
 		duration(time.Millisecond, 10*time.Minute, func(s *Settings) *time.Duration { return &s.CheckTimeout })},
 	{"index-threshold", "40", false, "Above this many tools of one provider, an agent gets the index. 0 is off.",
 		count(0, 1_000_000, func(s *Settings) *int { return &s.IndexThreshold })},
+	{"local-disk", "2GiB", true, "The size of a local server's home. Only operators set it.",
+		size(1<<40, func(s *Settings) *int64 { return &s.LocalDisk })},
+	{"local-memory", "1GiB", true, "The memory of a local server, with its /tmp. Only operators set it.",
+		size(1<<40, func(s *Settings) *int64 { return &s.LocalMemory })},
+	{"local-processes", "512", true, "The processes and threads of a local server. Only operators set it.",
+		count(1, 8000, func(s *Settings) *int { return &s.LocalProcesses })},
+	{"local-servers", "off", false, "Whether admins may add local servers. Only operators set it.",
+		toggle(func(s *Settings) *bool { return &s.LocalServers })},
 	{"max-answer", "16MiB", true, "The largest answer from a server, after decompression.",
 		size(256<<20, func(s *Settings) *int64 { return &s.MaxAnswer })},
 	{"max-call-time", "10m", true, "How long a call may run, whatever progress it reports.",
@@ -79,11 +92,16 @@ var All = []Definition{
 		duration(time.Second, 30*day, func(s *Settings) *time.Duration { return &s.ProbeInterval })},
 	{"reserved-names", "", false, "Names never given to a server's tool, such as a client's own; separated by commas.",
 		names(func(s *Settings) *[]string { return &s.ReservedNames })},
-	{"session-idle", "30m", true, "How long an unused session with a server stays open.",
+	{"session-idle", "30m", true, "How long an unused session with a server stays open, and an unused local server runs.",
 		duration(time.Millisecond, 30*day, func(s *Settings) *time.Duration { return &s.SessionIdle })},
 	{"standing-approvals", "on", false, "Whether approval allowlists and run rules may approve calls.",
 		toggle(func(s *Settings) *bool { return &s.StandingApprovals })},
+	{"start-timeout", "120s", true, "How long a local server may take to start, with its downloads.",
+		duration(time.Millisecond, time.Hour, func(s *Settings) *time.Duration { return &s.StartTimeout })},
 }
+
+// ForOperators reports whether a setting gives away some of the machine, which only its operators may.
+func ForOperators(name string) bool { return strings.HasPrefix(name, "local-") }
 
 // Overrides are the settings that differ from their defaults, as text by name.
 type Overrides map[string]string

@@ -17,6 +17,14 @@ func (s *server) connectorRoutes() {
 		func(ctx context.Context, scope change.Scope, in *With[connector.Draft]) (*connector.Review, error) {
 			return s.Connectors.Check(ctx, scope, in.Body)
 		})
+	route(s, "POST /connectors/propose", "propose-local", "Say how a command would run, and propose its hosts and folders",
+		func(_ context.Context, scope change.Scope, in *With[connector.Local]) (*connector.Proposal, error) {
+			return s.Connectors.Propose(scope, in.Body)
+		})
+	route(s, "GET /starts", "list-starts", "Show how far your checks and tests of local servers have got",
+		func(_ context.Context, scope change.Scope, _ *InWorkspace) ([]connector.Start, error) {
+			return s.Connectors.Starts(scope)
+		})
 	route(s, "POST /connectors/try", "try-draft", "Validate arguments for a server that is not added yet, and show the request",
 		func(ctx context.Context, scope change.Scope, in *With[connector.DraftTrial]) (*connector.TrialResult, error) {
 			return s.Connectors.TryDraft(ctx, scope, in.Body)

@@ -14,10 +14,10 @@ import (
 
 func (a *App) connectorCommands() *cobra.Command {
 	reprobe := a.Command("reprobe NAME", "Compare the server's tools with the reviewed ones", 1, 1, func(ctx context.Context, args []string) error {
-		return show(ctx, a, post(nil, "connectors", args[0], "reprobe"), renderChanges)
+		return showStarting(ctx, a, post(nil, "connectors", args[0], "reprobe"), renderChanges)
 	})
 	test := a.Command("test NAME", "Test the connection", 1, 1, func(ctx context.Context, args []string) error {
-		return show(ctx, a, post(nil, "connectors", args[0], "test"), func(p *page, r connector.TestResult) {
+		return showStarting(ctx, a, post(nil, "connectors", args[0], "test"), func(p *page, r connector.TestResult) {
 			p.line("%s: %s.", r.Message, plural(r.Tools, "tool"))
 		})
 	})
@@ -60,12 +60,16 @@ func (a *App) connectorSetCommand() *cobra.Command {
 	var (
 		edit                          connector.Edit
 		credential                    credentialFlags
+		local                         localEditFlags
 		access                        string
 		settings                      []string
 		noCredential, disable, enable bool
 	)
 	cmd := a.Command("set NAME", "Change a connector; a new address or credential is probed first", 1, 1, func(ctx context.Context, args []string) (err error) {
 		if edit.Credential, err = credential.read(a); err != nil {
+			return err
+		}
+		if edit.Local, err = local.read(ctx, a); err != nil {
 			return err
 		}
 		if edit.Settings, err = pairs("setting", settings); err != nil {
@@ -81,7 +85,7 @@ func (a *App) connectorSetCommand() *cobra.Command {
 			edit.Disabled = &disable
 		}
 		edit.Access, edit.Picked = catalog.Access(access), replacement(edit.Picked)
-		return show(ctx, a, patch(edit, "connectors", args[0]), func(p *page, d connector.Detail) {
+		return showStarting(ctx, a, patch(edit, "connectors", args[0]), func(p *page, d connector.Detail) {
 			if renderSummary(p, d.Summary); d.Counts.Unreviewed() > 0 {
 				p.line("Its tools wait for a review: toolwicket connector show %s", d.ID)
 			}
@@ -89,6 +93,7 @@ func (a *App) connectorSetCommand() *cobra.Command {
 	})
 	f := cmd.Flags()
 	credential.register(f)
+	local.register(f)
 	f.StringVar(&edit.Name, "name", "", "the `name` that people see")
 	categoryFlag(f, &edit.Category)
 	f.StringVar(&edit.URL, "url", "", "a new `address`; another origin drops the credential")

@@ -37,7 +37,7 @@ func (a *App) checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(ctx, a, post(draft, "connectors", "check"), renderReview)
+		return showStarting(ctx, a, post(draft, "connectors", "check"), renderReview)
 	})
 	flags.register(cmd.Flags())
 	return cmd
@@ -50,7 +50,6 @@ type addFlags struct {
 
 	agents, modes []string
 	version       string
-	yes           bool
 }
 
 func (f *addFlags) registerReview(flags *pflag.FlagSet) {
@@ -132,11 +131,16 @@ func (a *App) add(ctx context.Context, flags *addFlags, s paste.Server) (added a
 		return added, err
 	}
 	if !flags.yes {
+		if n.Local != nil && a.interactive() {
+			if err := a.confirm(ctx, false, "Run it in a throwaway sandbox, to see its tools?"); err != nil {
+				return added, err
+			}
+		}
 		if err := a.review(ctx, &n); err != nil {
 			return added, err
 		}
 	}
-	return fetch[connector.Added](ctx, a, post(n, "connectors"))
+	return fetchStarting[connector.Added](ctx, a, post(n, "connectors"))
 }
 
 func readModes(given []string) (map[string]catalog.Mode, error) {
@@ -190,7 +194,7 @@ func (a *App) reviewUnseen(ctx context.Context, n *connector.NewConnector) error
 func (a *App) checkAsking(ctx context.Context, d *connector.Draft) (got answer[connector.Review], err error) {
 	pasted := d.Credential
 	for named, joined := d.Name != "", false; ; {
-		got, err = fetch[connector.Review](ctx, a, post(d, "connectors", "check"))
+		got, err = fetchStarting[connector.Review](ctx, a, post(d, "connectors", "check"))
 		review, answer := got.value, ""
 		switch {
 		case !a.interactive():

@@ -85,10 +85,7 @@ func (a *App) readClientFiles() (entries []*clientEntry) {
 		}
 		for _, s := range servers {
 			e := &clientEntry{ClientFile: file, Name: s.Name, server: s}
-			switch {
-			case s.Command != "":
-				e.Status, e.Failure = entrySkipped, errLocalCommand(s)
-			case strings.HasPrefix(s.Bearer, agent.TokenPrefix):
+			if strings.HasPrefix(s.Bearer, agent.TokenPrefix) {
 				e.Status, e.Failure = entrySkipped, fault.New(fault.Unsupported, "That is Toolwicket itself.").Then("Keep it.")
 			}
 			entries = append(entries, e)
@@ -110,7 +107,7 @@ func (a *App) importEntries(ctx context.Context, flags *addFlags, entries []*cli
 	if !flags.yes && !a.interactive() {
 		var found []string
 		for _, s := range servers {
-			found = append(found, s.Name+" ("+s.Masked().URL+")")
+			found = append(found, s.Name+" ("+whereIs(s)+")")
 		}
 		return a.confirm(ctx, false, "Import from among "+strings.Join(found, ", ")+"?")
 	}
@@ -120,7 +117,7 @@ func (a *App) importEntries(ctx context.Context, flags *addFlags, entries []*cli
 	}
 	for _, s := range servers {
 		if !flags.yes {
-			a.note("\n%s, at %s, from %s", s.Name, s.Masked().URL, oneLine(entriesOf[s.Name][0].Path))
+			a.note("\n%s (%s), from %s", s.Name, whereIs(s), oneLine(entriesOf[s.Name][0].Path))
 		}
 		added, err := a.add(ctx, flags, s)
 		if ctx.Err() != nil {
@@ -158,7 +155,7 @@ func planImport(entries []*clientEntry, existing []connector.Summary) (servers [
 		// A connector's credential cannot be read, so its name and address must do.
 		taken := func(name string) bool {
 			i := connectorNamed(name)
-			return i >= 0 && existing[i].URL != s.Masked().URL ||
+			return i >= 0 && !isAt(existing[i], s) ||
 				slices.ContainsFunc(claims, func(c claim) bool { return catalog.Slug(c.name) == catalog.Slug(name) })
 		}
 		i := slices.IndexFunc(claims, func(c claim) bool { return reflect.DeepEqual(c.server, s) })

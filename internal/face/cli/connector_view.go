@@ -30,6 +30,7 @@ func renderReview(p *page, r connector.Review) {
 	if r.CouldJoin != "" {
 		p.line("The server calls itself %[1]s, a provider in use at another origin. If it is a further account, add --provider %[1]s.", r.CouldJoin)
 	}
+	renderRefused(p, r.Local, "")
 	renderGains(p, r.Gains)
 	p.line("Version: %s", r.Version)
 }
@@ -100,11 +101,20 @@ func renderSummary(p *page, c connector.Summary) {
 	if c.Failure != nil {
 		failure = fmt.Sprintf("%s: %s", c.Failure.Code, c.Failure)
 	}
-	p.facts("Name", c.Name+" ("+c.ID+")", "Status", strings.ReplaceAll(c.Status, "_", " "), "Failure", failure,
-		"Address", either(c.URL == "", c.Origin, c.URL), "Credential", strings.ReplaceAll(c.Credential, "_", " "), "Signed in by", c.SignedInBy, "Headers", strings.Join(c.Headers, ", "),
-		"Provider", c.Provider+either(c.KeepNames, " (keeps its own names)", ""), "Protocol", fmt.Sprintf("%s over %s", c.Protocol, c.Transport),
+	server := localFacts(c.Local)
+	if server == nil {
+		server = []string{"Address", either(c.URL == "", c.Origin, c.URL), "Credential", strings.ReplaceAll(c.Credential, "_", " "), "Signed in by", c.SignedInBy, "Headers", strings.Join(c.Headers, ", ")}
+	}
+	p.facts(slices.Concat([]string{"Name", c.Name + " (" + c.ID + ")", "Status", strings.ReplaceAll(c.Status, "_", " "), "Failure", failure}, server, []string{
+		"Provider", c.Provider + either(c.KeepNames, " (keeps its own names)", ""), "Protocol", fmt.Sprintf("%s over %s", c.Protocol, c.Transport),
 		"Category", c.Category, "Follow-ups", strings.Join(c.Followups, ", "),
-		"Tool access", string(c.Access), "Settings", strings.Join(limits, " "), "Checked", when(c.CheckedAt))
+		"Tool access", string(c.Access), "Settings", strings.Join(limits, " "), "Checked", when(c.CheckedAt),
+	})...)
+	renderRefused(p, c.Local, "toolwicket connector set "+c.ID+" ")
+	if c.Local != nil && c.Local.Output != "" {
+		p.line("Its latest output:")
+		p.block("  │ ", c.Local.Output)
+	}
 }
 
 func renderDetail(p *page, d connector.Detail) {

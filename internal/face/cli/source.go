@@ -145,14 +145,17 @@ func (f *credentialFlags) read(a *App) (_ *connector.Credential, err error) {
 type draftFlags struct {
 	credentialFlags
 
-	name, provider          string
-	keepNames, all          bool
-	servers                 []string
-	values, files, settings []string
+	name, provider                  string
+	local                           localFlags
+	keepNames, all, noRegistry, yes bool
+	servers                         []string
+	values, files, settings         []string
 }
 
 func (f *draftFlags) register(flags *pflag.FlagSet) {
 	f.credentialFlags.register(flags)
+	f.local.register(flags)
+	flags.BoolVar(&f.noRegistry, "no-registry", false, "do not let npx or uvx reach the proposed package registry")
 	flags.StringVar(&f.name, "name", "", "the connector's `name`; by default the config's key, or the server's own")
 	flags.StringVar(&f.provider, "provider", "", "the `prefix` of its tools; one that is in use makes this a further account")
 	flags.BoolVar(&f.keepNames, "keep-names", false, "leave tools unprefixed where the name is free")
@@ -194,19 +197,26 @@ func (f *draftFlags) pick(ctx context.Context, a *App, servers []paste.Server) (
 		}
 		picked = append(picked, servers[i])
 	}
-	if len(picked) > 1 && (f.name != "" || f.given()) {
-		return nil, fault.New(fault.Invalid, "A name or a credential belongs to one server, and %d were chosen.", len(picked)).Then("Add them one by one with --server NAME.")
+	if len(picked) > 1 && (f.name != "" || f.given() || f.local.given()) {
+		return nil, fault.New(fault.Invalid, "A name, a credential, a host or a folder belongs to one server, and %d were chosen.", len(picked)).Then("Add them one by one with --server NAME.")
 	}
 	return picked, nil
 }
 
 // draft applies the flags to a pasted server, and asks for what is still missing.
 func (f *draftFlags) draft(ctx context.Context, a *App, s paste.Server) (d connector.Draft, err error) {
-	if s.Command != "" {
-		return d, errLocalCommand(s)
-	}
 	given, err := f.read(a)
 	if err != nil {
+		return d, err
+	}
+	switch {
+	case s.Command != "" && given != nil, s.Command == "" && f.local.given():
+		return d, fault.New(fault.Invalid, "Tokens and headers are for a server at an address; hosts, folders and variables for a local one.").Then("Leave out the other kind's flags.")
+	case s.Command != "":
+		d = connector.Draft{Name: cmp.Or(f.name, s.Name), Provider: f.provider, KeepNames: f.keepNames}
+		if d.Settings, err = pairs("setting", f.settings); err == nil {
+			d.Local, err = f.localDraft(ctx, a, s)
+		}
 		return d, err
 	}
 	if given != nil { // What the flags replace needs no filling in.
@@ -232,11 +242,6 @@ func (f *draftFlags) draft(ctx context.Context, a *App, s paste.Server) (d conne
 }
 
 // errLocalCommand leaves out the command, which may hold a secret.
-func errLocalCommand(s paste.Server) *fault.Failure {
-	return fault.New(fault.Unsupported, "%s is a local command, and Toolwicket connects only to servers at an address.", cmp.Or(s.Name, "That")).
-		Then("Use the provider's hosted address, if it has one.")
-}
-
 func replaces(c *connector.Credential, header string) bool {
 	for name := range c.Headers {
 		if strings.EqualFold(name, header) {

@@ -40,7 +40,7 @@ func (q *request) draft() (d connector.Draft, several bool, err error) {
 		return d, false, err
 	}
 	i, _ := strconv.Atoi(q.form("server"))
-	if i < 0 || i >= len(servers) || servers[i].Masked().URL != q.form("address") {
+	if i < 0 || i >= len(servers) || place(servers[i]) != q.form("address") {
 		return d, false, fault.New(fault.Conflict, "The paste has changed since it was read.").Then("Press Continue again.")
 	}
 	values := map[string]string{}
@@ -50,6 +50,10 @@ func (q *request) draft() (d connector.Draft, several bool, err error) {
 		}
 	}
 	s := servers[i].Fill(values)
+	if s.Command != "" {
+		d, err = q.localDraft(s)
+		return d, len(servers) > 1, err
+	}
 	d = connector.Draft{
 		URL: s.URL, Credential: q.credential(s), Transport: mcp.Transport(s.Transport),
 		Name: q.form("name"), Provider: q.form("provider"), KeepNames: q.checked("keep-names"),

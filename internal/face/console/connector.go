@@ -30,8 +30,9 @@ type connectorView struct {
 	Changes []connector.Tool
 	Table   *toolTable
 	// Agents are all of them, for an admin.
-	Agents    []string
-	PublicURL string
+	Agents       []string
+	PublicURL    string
+	MayEditLocal bool
 }
 
 func (v *connectorView) path(more ...string) string {
@@ -43,7 +44,7 @@ func (q *request) connectorPage() error {
 	if err != nil {
 		return err
 	}
-	v := &connectorView{Detail: detail, PublicURL: q.PublicURL}
+	v := &connectorView{Detail: detail, PublicURL: q.PublicURL, MayEditLocal: q.Connectors.MayEditLocal(q.scope, q.name())}
 	if v.frame, err = q.frame("connectors", detail.Name); err != nil {
 		return err
 	}

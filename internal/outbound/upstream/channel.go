@@ -12,7 +12,11 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 )
 
-var errLinkEnded = errors.New("the link has ended")
+var (
+	errLinkEnded = errors.New("the link has ended")
+	// errSessionGone is what a server would say of any session that has expired.
+	errSessionGone = &refusal{status: http.StatusNotFound}
+)
 
 // A channel sorts what arrives on one stream among the requests that share it.
 type channel struct {
@@ -47,11 +51,13 @@ func (c *channel) end(err error) {
 	close(c.ended)
 }
 
-// deliver takes one message from the stream. data is only valid until it returns.
-func (c *channel) deliver(data []byte) {
+// deliver takes one message from the stream, and reports whether it was one.
+// data is only valid until it returns.
+func (c *channel) deliver(data []byte) (isMessage bool) {
 	var m mcp.Message
 	switch {
 	case m.Parse(data) != nil:
+		return false
 	case m.IsResponse():
 		c.to(m.ID, true, func(in *inbox) {
 			buf := buffer.Buffer{Budget: c.session.server.budget}
@@ -68,7 +74,10 @@ func (c *channel) deliver(data []byte) {
 		offer(c.asked, data)
 	case m.Method != "":
 		c.session.handle(c.session.life, &m)
+	default:
+		return false
 	}
+	return true
 }
 
 func offer(queue chan<- []byte, data []byte) {
@@ -96,7 +105,7 @@ func (c *channel) to(id []byte, last bool, f func(*inbox)) {
 func (c *channel) await(x *exchange, send func() error) error {
 	select {
 	case <-c.ended:
-		return &refusal{status: http.StatusNotFound} // As for any session that has expired.
+		return errSessionGone
 	default:
 	}
 	in := &inbox{make(chan []byte, 64), make(chan buffer.Buffer, 1), make(chan error, 1)}

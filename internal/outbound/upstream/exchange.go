@@ -10,6 +10,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
 )
 
 var errSilence = errors.New("no answer in time")
@@ -73,8 +74,8 @@ func (x *exchange) run(sess *session) error {
 	x.session, x.id, x.sent = sess, x.server.lastID.Add(1), false
 	x.answer.Modern = sess.revision.Modern()
 	err := sess.link.exchange(x, x.encode())
-	if err != nil && x.sent && x.ctx.Err() != nil && x.Tool != nil && !sess.revision.Modern() {
-		sess.cancelRequest(x.id) // In the modern era, closing the stream has said it.
+	if err != nil && x.sent && x.ctx.Err() != nil && x.Tool != nil && (!sess.revision.Modern() || x.server.local != nil) {
+		sess.cancelRequest(x.id) // Over modern HTTP, closing the stream has said it.
 	}
 	return err
 }
@@ -171,7 +172,12 @@ func (x *exchange) explain(err error) error {
 	e := x.server.endpoint
 	mayHaveRun := x.sent && x.Tool != nil
 	r, refused := errors.AsType[*refusal](err)
+	ended, exited := errors.AsType[*exit](err)
 	switch cause := context.Cause(x.ctx); {
+	case exited:
+		return e.masked(ended.failure(mayHaveRun))
+	case refused && x.server.local != nil:
+		return (&exit{sandbox.Ending{How: "ended"}}).failure(false)
 	case refused:
 		return e.masked(r.failure(e, mayHaveRun))
 	case errors.Is(err, buffer.ErrTooLarge):

@@ -35,6 +35,9 @@ var errNotModern = errors.New("the server has sessions")
 // open finds the server's dialect, starting with the remembered one. A modern
 // server needs no handshake, and is only asked if greet is set.
 func (sess *session) open(ctx context.Context, greet bool) error {
+	if sess.server.local != nil {
+		return sess.openLocal(ctx)
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, sess.limits.CheckTimeout, errSilence)
 	defer cancel()
 	known := *sess.server.dialect.Load()
@@ -91,8 +94,11 @@ func (sess *session) use(l link, revision mcp.Revision) {
 }
 
 func (sess *session) transport() mcp.Transport {
-	if _, old := sess.link.(*sseLink); old {
+	switch sess.link.(type) {
+	case *sseLink:
 		return mcp.HTTPWithSSE
+	case *stdioLink:
+		return mcp.Stdio
 	}
 	return mcp.StreamableHTTP
 }
@@ -106,7 +112,11 @@ func (sess *session) discoverBriefly(ctx context.Context) error {
 }
 
 func (sess *session) discover(ctx context.Context) error {
-	sess.use(newStreamable(sess), mcp.Latest)
+	return sess.discoverOn(ctx, newStreamable(sess))
+}
+
+func (sess *session) discoverOn(ctx context.Context, l link) error {
+	sess.use(l, mcp.Latest)
 	answer, err := sess.ask(ctx, mcp.Discover, nil)
 	if r, refused := errors.AsType[*refusal](err); refused && r.rpc.Code == mcp.CodeUnsupportedRevision {
 		switch data, _ := mcp.ParseObject(r.rpc.Data); {
@@ -118,7 +128,7 @@ func (sess *session) discover(ctx context.Context) error {
 	}
 	var rpc mcp.Error
 	switch r, refused := errors.AsType[*refusal](err); {
-	case refused && r.wantsAnotherDialect():
+	case refused && r != errSessionGone && r.wantsAnotherDialect():
 		rpc = r.rpc
 	case err != nil:
 		return err
@@ -168,22 +178,25 @@ func (sess *session) initializeSSEWithin(ctx context.Context, patience time.Dura
 	return sess.initialize(ctx, l)
 }
 
-var initializeParams = mcp.Object{
-	mcp.NewMember("protocolVersion", mcp.AppendString(nil, string(mcp.LatestSession))),
-	mcp.NewMember("capabilities", []byte("{}")),
-	mcp.NewMember("clientInfo", []byte(mcp.Implementation)),
+func (sess *session) initialize(ctx context.Context, l link) error {
+	err := sess.handshake(ctx, l)
+	if err != nil {
+		l.close(ctx)
+		sess.link = nil
+	}
+	return err
 }
 
-func (sess *session) initialize(ctx context.Context, l link) (err error) {
-	e := sess.server.endpoint
-	sess.use(l, "")
-	defer func() {
-		if err != nil {
-			l.close(ctx)
-			sess.link = nil
-		}
-	}()
-	answer, err := sess.ask(ctx, mcp.Initialize, initializeParams)
+func (sess *session) handshake(ctx context.Context, l link) error {
+	e, capabilities := sess.server.endpoint, "{}"
+	if sess.use(l, ""); sess.server.hasRoots() {
+		capabilities = `{"roots":{}}`
+	}
+	answer, err := sess.ask(ctx, mcp.Initialize, mcp.Object{
+		mcp.NewMember("protocolVersion", mcp.AppendString(nil, string(mcp.LatestSession))),
+		mcp.NewMember("capabilities", []byte(capabilities)),
+		mcp.NewMember("clientInfo", []byte(mcp.Implementation)),
+	})
 	if err != nil {
 		return err
 	}

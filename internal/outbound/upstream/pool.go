@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"sync"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/outbound/egress"
+	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 )
@@ -19,13 +21,16 @@ type Pool struct {
 	Guard     *egress.Guard
 	Snapshots *snapshot.Source
 	SignIns   *signin.Keeper
+	Sandboxes *sandbox.Runner
 	Budget    *buffer.Budget
+	Log       *slog.Logger
 	// Builtin holds, by origin, the servers that live in this process.
 	Builtin map[string]http.RoundTripper
 	// OnListChanged, which must not block, is told that a connector's tools may have changed.
 	OnListChanged func(connectorUID string)
 
 	servers sync.Map // connector uid → *pooled
+	records sync.Map // connector uid → *sandbox.Record
 
 	mu       sync.Mutex // held to add or remove a server
 	retiring sync.WaitGroup
@@ -115,7 +120,13 @@ func (p *Pool) ensure(c *snapshot.Connector) (*pooled, error) {
 	if held, ok := p.servers.Load(c.UID); ok && held.(*pooled).secrets == c.Secrets {
 		return held.(*pooled), nil
 	}
-	config := p.config(signin.TargetOf(c), Dialect{c.Transport, c.Protocol}, c.Limits)
+	var config Config
+	if known := (Dialect{c.Transport, c.Protocol}); c.Secrets.Local == nil {
+		config = p.config(signin.TargetOf(c), known, c.Limits)
+	} else {
+		config = p.localConfig(c.Workspace, c.Secrets.Local, p.Sandboxes.Home(c.UID), p.Record(c))
+		config.Dialect = known
+	}
 	config.OnListChanged = func() { p.OnListChanged(c.UID) }
 	s, err := New(config)
 	if err != nil {
@@ -141,6 +152,7 @@ func (p *Pool) Run(ctx context.Context) {
 	for {
 		snap, replaced := p.Snapshots.Watch()
 		p.follow(ctx, snap)
+		p.Sweep()
 		select {
 		case <-ctx.Done():
 			return
@@ -164,7 +176,7 @@ func (p *Pool) follow(ctx context.Context, snap *snapshot.Snapshot) {
 	})
 	for _, w := range snap.Workspaces {
 		for _, c := range w.Connectors {
-			if !c.Announces || c.Disabled || c.Secrets.Waits() {
+			if !c.Announces || c.Secrets.Local != nil || c.Disabled || c.Secrets.Waits() {
 				continue
 			}
 			if held, err := p.ensure(c); err == nil && held.stopWatch == nil {

@@ -17,9 +17,13 @@ func ShownAddress(address secret.Value) string {
 	return paste.Server{URL: address.Reveal()}.Masked().URL
 }
 
-// Preview returns the HTTP request that would carry req, as text with its
+// Preview returns the HTTP request, or the line, that would carry req, as text with its
 // secrets masked. It sends nothing.
 func Preview(secrets *snapshot.Secrets, dialect Dialect, req *Request) (string, error) {
+	x := exchange{Request: *req, session: &session{revision: dialect.Revision}, id: 1}
+	if secrets.Local != nil {
+		return Masker(secrets.Local).Text(secrets.Local.String() + "\n\n" + string(oneLine(x.encode()))), nil
+	}
 	e, err := newEndpoint(secrets, nil)
 	if err != nil {
 		return "", err
@@ -41,6 +45,5 @@ func Preview(secrets *snapshot.Secrets, dialect Dialect, req *Request) (string, 
 	for _, name := range slices.Sorted(maps.Keys(header)) {
 		lines = append(lines, name+": "+header.Get(name))
 	}
-	x := exchange{Request: *req, session: &session{revision: dialect.Revision}, id: 1}
 	return e.masker().Text(strings.Join(append(lines, "", string(x.encode())), "\n")), nil
 }

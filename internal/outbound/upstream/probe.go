@@ -38,6 +38,10 @@ func (s *Server) Probe(ctx context.Context, limits *settings.Settings) (*Offer, 
 	if err := sess.open(ctx, true); err != nil {
 		return nil, err
 	}
+	return sess.offer(ctx)
+}
+
+func (sess *session) offer(ctx context.Context) (*Offer, error) {
 	offer := &Offer{Dialect: Dialect{sess.transport(), sess.revision}, Name: sess.hello.name, Announces: sess.hello.announces}
 	l := lister{session: sess, offer: offer, names: map[string]bool{}}
 	if err := l.list(ctx); err != nil {

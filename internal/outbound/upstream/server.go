@@ -17,6 +17,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/core/tooldef"
+	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 )
@@ -29,7 +30,10 @@ type Dialect struct {
 
 // Config is what it takes to reach a server.
 type Config struct {
-	Secrets *snapshot.Secrets
+	// Secrets lead to a server at an address. A local one has Sandboxes and Local instead.
+	Secrets   *snapshot.Secrets
+	Sandboxes *sandbox.Runner
+	Local     sandbox.Spec
 	// Grant gives the OAuth tokens, if the server is used with them.
 	Grant *signin.Grant
 	// Offered, if set, reports whether a server that refuses strangers has a sign-in.
@@ -43,9 +47,11 @@ type Config struct {
 	OnListChanged func()
 }
 
-// A Server is one connector's server, with a session for each caller.
+// A Server is one connector's server, with a session for each caller, or one
+// for all if it is local.
 type Server struct {
 	endpoint      *endpoint
+	local         *local // nil for a server at an address
 	budget        *buffer.Budget
 	onListChanged func()
 
@@ -65,12 +71,14 @@ type Server struct {
 
 // New returns a server. Nothing is sent until it is used.
 func New(c Config) (*Server, error) {
-	e, err := newEndpoint(c.Secrets, c.Transport)
-	if err != nil {
+	s := &Server{budget: c.Budget, onListChanged: c.OnListChanged, sessions: map[string]*session{}}
+	if c.Local.Program != nil {
+		s.endpoint, s.local = localEndpoint(c.Local.Program), &local{Spec: c.Local, runner: c.Sandboxes}
+	} else if e, err := newEndpoint(c.Secrets, c.Transport); err == nil {
+		s.endpoint, e.grant, e.offered = e, c.Grant, c.Offered
+	} else {
 		return nil, err
 	}
-	e.grant, e.offered = c.Grant, c.Offered
-	s := &Server{endpoint: e, budget: c.Budget, onListChanged: c.OnListChanged, sessions: map[string]*session{}}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.dialect.Store(&c.Dialect)
 	return s, nil
@@ -117,6 +125,12 @@ func (s *Server) Do(ctx context.Context, caller string, req *Request, limits *se
 	defer s.inFlight.Add(-1)
 	if s.inFlight.Add(1) > int64(limits.MaxCalls) {
 		return nil, settings.Exceeded(fault.Busy, "The call was not sent: those in flight to this server have reached", "max-calls", limits.MaxCalls)
+	}
+	if s.local != nil {
+		if err := s.awaitStart(ctx, limits); err != nil {
+			return nil, err
+		}
+		caller = everyone
 	}
 	x := s.newExchange(ctx, req, limits)
 	defer x.finish()

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -108,15 +109,23 @@ func (sess *session) openForCallers() {
 	}
 	close(sess.ready)
 	if sess.err == nil && sess.link.stateful() {
-		_ = sess.keepListening(sess.life, func() {}) // Calls do not need the stream.
+		// Calls do not need the stream, unless it is the link.
+		if errors.Is(sess.keepListening(sess.life, func() {}), errLinkEnded) {
+			sess.server.discard(sess)
+		}
 	}
 }
 
-func (sess *session) release() {
+func (sess *session) release() { sess.leave(true) }
+
+// leave is release for a user that may not keep the session from being idle.
+func (sess *session) leave(used bool) {
 	s := sess.server
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	sess.users, sess.lastUsed = sess.users-1, time.Now()
+	if sess.users--; used {
+		sess.lastUsed = time.Now()
+	}
 	if sess.retired && sess.users == 0 {
 		go sess.closeForCallers()
 	}
@@ -190,7 +199,7 @@ func (sess *session) cancelRequest(id int64) {
 }
 
 // handle deals with a request or notification from the server. Toolwicket
-// declares no capabilities, but a server that asks anyway waits for an answer.
+// declares no capabilities but roots, and a server that asks anyway waits for an answer.
 func (sess *session) handle(ctx context.Context, m *mcp.Message) {
 	if m.ID == nil {
 		if m.Method == mcp.ToolsListChanged && !sess.quiet {
@@ -199,10 +208,12 @@ func (sess *session) handle(ctx context.Context, m *mcp.Message) {
 		return
 	}
 	response := append([]byte(`{"jsonrpc":"2.0","id":`), m.ID...)
-	switch m.Method {
-	case mcp.Ping:
+	switch {
+	case m.Method == "roots/list" && sess.server.hasRoots():
+		response = append(append(response, `,"result":`...), sess.server.local.roots()...)
+	case m.Method == mcp.Ping:
 		response = append(response, `,"result":{}`...)
-	case "elicitation/create":
+	case m.Method == "elicitation/create":
 		response = append(response, `,"result":{"action":"cancel"}`...)
 	default:
 		response = append(append(response, `,"error":`...), mcp.Error{Code: mcp.CodeMethodNotFound, Message: "Method not found"}.JSON()...)
@@ -216,6 +227,9 @@ func (sess *session) handle(ctx context.Context, m *mcp.Message) {
 func (sess *session) ask(ctx context.Context, method string, params mcp.Object) (*Answer, error) {
 	limits := *sess.limits
 	limits.CallTimeout, limits.MaxCallTime = limits.CheckTimeout, limits.CheckTimeout
+	if sess.server.local != nil && method != mcp.ListTools { // The start's own deadline applies.
+		limits.CallTimeout, limits.MaxCallTime = 2*limits.StartTimeout, 2*limits.StartTimeout
+	}
 	x := sess.server.newExchange(ctx, &Request{Method: method, Params: params}, &limits)
 	defer x.finish()
 	if err := x.run(sess); err != nil {

@@ -48,7 +48,7 @@ func dialSSE(ctx context.Context, sess *session, patience time.Duration) (*sseLi
 				case first:
 					hangUp()
 				case eventType == "":
-					mcp.Each(data, l.deliver)
+					mcp.Each(data, func(message []byte) { l.deliver(message) })
 				}
 				first = false
 			})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/toolwicket/toolwicket/internal/core/program"
 	"github.com/toolwicket/toolwicket/internal/core/secret"
 	"github.com/toolwicket/toolwicket/internal/state/store"
 	"github.com/toolwicket/toolwicket/internal/state/vault"
@@ -18,6 +19,8 @@ type Secrets struct {
 	Headers map[string]secret.Value
 	// SignIn is set if the server is used with OAuth.
 	SignIn *SignIn
+	// Local is set for a local server, whose Address is its whole command.
+	Local *program.Program
 }
 
 // SignIn says how a connector gets its OAuth tokens. The tokens themselves
@@ -57,6 +60,8 @@ type sealedSecrets struct {
 	Headers      map[string]string `json:"headers,omitempty"`
 	SignIn       *SignIn           `json:"sign_in,omitzero"`
 	ClientSecret string            `json:"client_secret,omitempty"`
+	Local        *program.Program  `json:"local,omitzero"`
+	Env          map[string]string `json:"env,omitempty"`
 }
 
 // binding ties sealed secrets to their row, so that someone who can write to
@@ -73,6 +78,9 @@ func (s *Secrets) Seal(v *vault.Vault, c *store.Connector) error {
 	}
 	if sealed.SignIn = s.SignIn; s.SignIn != nil {
 		sealed.ClientSecret = s.SignIn.ClientSecret.Reveal()
+	}
+	if sealed.Local = s.Local; s.Local != nil {
+		sealed.Env = s.Local.RevealEnv()
 	}
 	plain, err := json.Marshal(sealed)
 	if err != nil {
@@ -97,6 +105,9 @@ func unsealSecrets(v *vault.Vault, c *store.Connector) (*Secrets, error) {
 	}
 	if s.SignIn = sealed.SignIn; s.SignIn != nil {
 		s.SignIn.ClientSecret = secret.New(sealed.ClientSecret)
+	}
+	if s.Local = sealed.Local; s.Local != nil {
+		s.Local.SetEnv(sealed.Env)
 	}
 	return s, nil
 }

@@ -45,7 +45,9 @@ func (s *Service) Add(ctx context.Context, scope change.Scope, n NewConnector) (
 	if err != nil {
 		return nil, err
 	}
-	p, err := s.probeDraft(ctx, scope, n.Draft)
+	home := s.Servers.Sandboxes.Scratch()
+	defer s.Servers.Discard(home)
+	p, err := s.probeDraft(ctx, scope, n.Draft, home)
 	if p != nil && (fault.Is(err, fault.NeedsSignIn) || err == nil && p.secrets.Waits()) {
 		p.secrets.SignIn = cmp.Or(p.secrets.SignIn, new(snapshot.SignIn))
 		p.offer, n.Version, n.Modes = &upstream.Offer{Dialect: upstream.Dialect{Transport: n.Transport}}, "", nil
@@ -59,6 +61,9 @@ func (s *Service) Add(ctx context.Context, scope change.Scope, n NewConnector) (
 	})
 	if err != nil {
 		return nil, err
+	}
+	if c, err := w.Connector(review.ID); err == nil && n.Local != nil {
+		home.KeepAs(c.UID) // The first call then waits for no download.
 	}
 	detail, err := s.detail(ctx, scope, w, review.ID)
 	if err != nil {
@@ -134,7 +139,7 @@ func (s *Service) add(ctx context.Context, c *change.Change, p *probed, n NewCon
 		return nil, err
 	}
 	return review, c.Record(ctx, change.Action{Name: "connector.add", Connector: row.ID, Target: row.Origin},
-		"%d tools, version %s, for agents %v", len(tools), review.Version, n.Agents)
+		"%d tools, version %s, for agents %v%s", len(tools), review.Version, n.Agents, p.granted())
 }
 
 func setModes(tools []*catalog.Tool, modes map[string]catalog.Mode) error {

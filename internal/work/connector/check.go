@@ -17,6 +17,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/core/tooldef"
+	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/change"
@@ -27,7 +28,8 @@ const maxName = 64
 
 // A Draft is a connector that a person is about to add.
 type Draft struct {
-	URL string `json:"url"`
+	URL   string `json:"url,omitempty"`
+	Local *Local `json:"local,omitzero" doc:"A command to run in a sandbox, in place of an address."`
 	Credential
 	Transport mcp.Transport      `json:"transport,omitempty" enum:"http,sse" doc:"Which to try first. The other is found without asking."`
 	Name      string             `json:"name,omitempty" doc:"By default the server's own."`
@@ -52,6 +54,7 @@ type Review struct {
 	Indexed   bool          `json:"indexed,omitzero" doc:"There are more tools than index-threshold, so agents get the index."`
 	CouldJoin string        `json:"could_join,omitempty" doc:"A provider in use at another origin that the server names itself after. Give it as provider to join it."`
 	Gains     Gains         `json:"gains"`
+	Local     *LocalView    `json:"local,omitzero"`
 }
 
 // Gains are who would get a new connector's tools without being chosen.
@@ -67,6 +70,7 @@ type probed struct {
 	secrets *snapshot.Secrets
 	origin  string
 	offer   *upstream.Offer
+	local   *LocalView
 }
 
 // reach probes the server. One that a person has yet to sign in to is probed
@@ -87,15 +91,16 @@ func (s *Service) reach(ctx context.Context, t signin.Target, known upstream.Dia
 }
 
 // Check probes a server and returns the review of its tools. Nothing is saved
-// but the audit entry, which names the origin alone.
+// but the audit entry, which names no more of an address than its origin.
 func (s *Service) Check(ctx context.Context, scope change.Scope, d Draft) (*Review, error) {
-	p, err := s.probeDraft(ctx, scope, d)
+	p, err := s.probeDraft(ctx, scope, d, nil)
 	if p != nil {
 		outcome := "ok"
 		if err != nil {
 			outcome = string(fault.From(err).Code)
 		}
-		err = cmp.Or(err, s.Changes.Note(context.WithoutCancel(ctx), scope, change.Action{Name: "connector.check", Target: p.origin}, "%s", outcome))
+		noted := s.Changes.Note(context.WithoutCancel(ctx), scope, change.Action{Name: "connector.check", Target: p.origin}, "%s%s", outcome, p.granted())
+		err = cmp.Or(err, noted)
 	}
 	if err != nil {
 		return nil, err
@@ -109,8 +114,12 @@ func (s *Service) Check(ctx context.Context, scope change.Scope, d Draft) (*Revi
 }
 
 // probeDraft returns the draft, even with an error, if its server was contacted.
-func (s *Service) probeDraft(ctx context.Context, scope change.Scope, d Draft) (*probed, error) {
+// A local server runs in home, or without one in a throwaway.
+func (s *Service) probeDraft(ctx context.Context, scope change.Scope, d Draft, home *sandbox.Home) (*probed, error) {
 	w, err := s.Changes.Read(scope, change.Admin)
+	if err == nil {
+		err = maySet(scope.Actor, d.Settings)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -129,6 +138,17 @@ func (s *Service) probeDraft(ctx context.Context, scope change.Scope, d Draft) (
 	limits, err := connectorLimits(w, d.Settings)
 	if err != nil {
 		return nil, err
+	}
+	if d.Local != nil {
+		if d.URL != "" || d.Bearer != "" || len(d.Headers) > 0 || d.SignIn != nil {
+			return nil, errBothKinds
+		}
+		prog, err := s.program(scope, w, *d.Local, nil)
+		if err != nil {
+			return nil, err
+		}
+		p.secrets, p.origin = localSecrets(prog), prog.Origin()
+		return p, s.checkLocal(ctx, scope, p, home, limits)
 	}
 	if p.secrets, p.origin, err = d.secrets(d.URL); err != nil {
 		return nil, err
@@ -159,7 +179,7 @@ func (p *probed) review(w *snapshot.Workspace) (*Review, []*catalog.Tool) {
 	proposed := catalog.ProposeProvider(p.offer.Name)
 	r := &Review{
 		Name: cmp.Or(p.Name, proposed, hostName(p.origin)), Provider: p.Provider, Server: p.offer.Name,
-		Protocol: p.offer.Dialect.Revision, Transport: p.offer.Dialect.Transport, Skipped: p.offer.Skipped,
+		Protocol: p.offer.Dialect.Revision, Transport: p.offer.Dialect.Transport, Skipped: p.offer.Skipped, Local: p.local,
 	}
 	r.ID = catalog.Slug(r.Name)
 	_, err := w.Connector(r.ID)
@@ -238,7 +258,10 @@ func chooseProvider(w *snapshot.Workspace, origin, proposed, id string) (provide
 
 // hostName proposes a name from an origin: https://mcp.notion.com gives notion.
 func hostName(origin string) string {
-	u, _ := url.Parse(origin) // It was made from a parsed address.
+	u, err := url.Parse(origin)
+	if err != nil {
+		return "server"
+	}
 	host := u.Hostname()
 	if _, err := netip.ParseAddr(host); err == nil {
 		return "server"

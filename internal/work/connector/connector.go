@@ -37,7 +37,8 @@ type Service struct {
 	// EndRuns ends a connector's follow-up runs of a kind, or all for an empty kind.
 	EndRuns func(ctx context.Context, c *change.Change, connectorUID, kind, why string) error
 
-	paces sync.Map // connector uid → *pace
+	paces  sync.Map // connector uid → *pace
+	starts starts
 }
 
 // Start registers the service's jobs.

@@ -25,6 +25,7 @@ type Edit struct {
 	URL        string             `json:"url,omitempty" doc:"Moving to another origin drops the credential."`
 	Credential *Credential        `json:"credential,omitzero" doc:"Replaces the whole credential; an empty one removes it."`
 	Category   string             `json:"category,omitempty" doc:"error-monitoring, product-analytics, observability, deploys or none. Changing it drops the bindings and ends their runs."`
+	Local      *LocalEdit         `json:"local,omitzero" doc:"For a local server."`
 	Disabled   *bool              `json:"disabled,omitzero"`
 	Access     catalog.Access     `json:"access,omitempty" enum:"all,read-only,picked"`
 	Picked     []string           `json:"picked,omitzero" doc:"Replaces the picked tools, by the server's names for them."`
@@ -35,12 +36,15 @@ type Edit struct {
 // the old ones stay if that fails.
 func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Edit) (*Detail, error) {
 	w, before, err := s.read(scope, change.Admin, name)
+	if err == nil {
+		err = maySet(scope.Actor, e.Settings)
+	}
 	if err != nil {
 		return nil, err
 	}
 	var moved *probed
-	if e.URL != "" || e.Credential != nil {
-		if moved, err = s.probeReplacement(ctx, w, before, e); err != nil {
+	if e.URL != "" || e.Credential != nil || e.Local != nil {
+		if moved, err = s.probeReplacement(ctx, scope, w, before, e); err != nil {
 			return nil, err
 		}
 	}
@@ -55,7 +59,7 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 			if !connector.SameServer(before) {
 				return errEditedMeanwhile
 			}
-			row.Origin, said = moved.origin, append(said, "address or credential replaced, at "+moved.origin)
+			row.Origin, said = moved.origin, append(said, "address or credential replaced, at "+moved.origin+moved.granted())
 			if err := moved.secrets.Seal(s.Vault, &row); err != nil {
 				return err
 			}
@@ -63,6 +67,12 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 				if revoke, err = s.forgetGrant(ctx, c, connector); err != nil {
 					return err
 				}
+			}
+		}
+		// Sealed anew, a local server is started anew on every node, which ends its rest.
+		if moved == nil && connector.Secrets.Local != nil {
+			if err := connector.Secrets.Seal(s.Vault, &row); err != nil {
+				return err
 			}
 		}
 		if e.Picked != nil {
@@ -133,7 +143,7 @@ func (e Edit) apply(w *snapshot.Workspace, row *store.Connector) (said []string,
 	return said, err
 }
 
-func (s *Service) probeReplacement(ctx context.Context, w *snapshot.Workspace, old *snapshot.Connector, e Edit) (p *probed, err error) {
+func (s *Service) probeReplacement(ctx context.Context, scope change.Scope, w *snapshot.Workspace, old *snapshot.Connector, e Edit) (p *probed, err error) {
 	row := old.Connector
 	if _, err := e.apply(w, &row); err != nil {
 		return nil, err
@@ -141,6 +151,12 @@ func (s *Service) probeReplacement(ctx context.Context, w *snapshot.Workspace, o
 	limits, err := connectorLimits(w, row.Settings.V)
 	if err != nil {
 		return nil, err
+	}
+	switch local := old.Secrets.Local; {
+	case local != nil && e.URL == "" && e.Credential == nil:
+		return s.replaceLocal(ctx, scope, w, local, *e.Local, limits)
+	case local != nil, e.Local != nil:
+		return nil, errBothKinds
 	}
 	p = new(probed)
 	if p.secrets, p.origin, err = cmp.Or(e.Credential, new(Credential)).secrets(cmp.Or(e.URL, old.Secrets.Address.Reveal())); err != nil {
@@ -226,6 +242,7 @@ func (s *Service) Remove(ctx context.Context, scope change.Scope, name string) e
 	})
 	if err == nil {
 		revoke()
+		s.Servers.Sweep()
 	}
 	return err
 }

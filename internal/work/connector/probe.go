@@ -25,8 +25,13 @@ import (
 const probeJob = "probe"
 
 // probe lists a connector's tools, and records how that went as its health.
-func (s *Service) probe(ctx context.Context, c *snapshot.Connector) (*upstream.Offer, error) {
-	offer, err := s.Servers.Check(ctx, signin.TargetOf(c), dialect(c), c.Limits)
+func (s *Service) probe(ctx context.Context, scope change.Scope, c *snapshot.Connector) (offer *upstream.Offer, err error) {
+	if c.Secrets.Local == nil {
+		offer, err = s.Servers.Check(ctx, signin.TargetOf(c), dialect(c), c.Limits)
+	} else {
+		defer s.starts.follow(scope, c.Secrets.Local, s.Servers.Record(c))()
+		offer, err = s.Servers.ProbeLocal(ctx, c, scope.Actor != change.System)
+	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -55,7 +60,7 @@ func (s *Service) Test(ctx context.Context, scope change.Scope, name string) (*T
 	if err != nil {
 		return nil, err
 	}
-	offer, err := s.probe(ctx, c)
+	offer, err := s.probe(ctx, scope, c)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +91,7 @@ func (s *Service) reprobe(ctx context.Context, scope change.Scope, probed *snaps
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	offer, err := s.probe(ctx, probed)
+	offer, err := s.probe(ctx, scope, probed)
 	if err != nil {
 		return err
 	}
@@ -182,13 +187,22 @@ func (s *Service) probeOnSchedule(ctx context.Context, job *store.Job) (store.Ti
 	if c == nil {
 		return jobs.Done, nil
 	}
-	if !c.Disabled && !c.Secrets.Waits() {
+	if !c.Disabled && !c.Secrets.Waits() && !s.asleep(c) {
 		// A failure is the server's, is kept as its health, and changes nothing.
 		if err := s.reprobe(ctx, change.Scope{Actor: change.System, Workspace: c.Workspace}, c, false); err != nil && fault.From(err).Code == fault.Internal {
 			return jobs.Done, err
 		}
 	}
 	return nextProbe(c), nil
+}
+
+// asleep reports whether c is a local server that does not run. Its next start has it probed.
+func (s *Service) asleep(c *snapshot.Connector) bool {
+	if c.Secrets.Local == nil {
+		return false
+	}
+	state, _ := s.Servers.State(c)
+	return state != upstream.StateRunning
 }
 
 // A pace spaces out one connector's probes on this node.

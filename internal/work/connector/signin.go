@@ -30,6 +30,10 @@ func (s *Service) SignIn(ctx context.Context, scope change.Scope, name string) (
 	if err != nil {
 		return nil, err
 	}
+	if c.Secrets.Local != nil {
+		return nil, fault.New(fault.Conflict, "%s is a local server, to which nobody signs in.", c.ID).
+			Then("Give it its key in a variable: toolwicket connector set %s --env-file NAME=FILE", c.ID)
+	}
 	if c.Secrets.SignIn != nil && c.Secrets.SignIn.Machine {
 		return nil, fault.New(fault.Conflict, "%s uses the client-credentials grant, for which nobody signs in.", c.ID).
 			Then("To have a person sign in, run: toolwicket connector set %s --sign-in", c.ID)

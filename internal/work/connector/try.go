@@ -24,7 +24,7 @@ type TrialResult struct {
 	Valid      bool            `json:"valid"`
 	Problems   []string        `json:"problems,omitempty" doc:"How the arguments break the tool's inputSchema."`
 	Skipped    string          `json:"skipped,omitempty" doc:"Why the arguments could not be checked."`
-	Request    string          `json:"request" doc:"The HTTP request that would be sent, with secrets masked."`
+	Request    string          `json:"request" doc:"The HTTP request, or the line to a local server, that would be sent, with secrets masked."`
 	Definition json.RawMessage `json:"definition"`
 }
 
@@ -65,7 +65,7 @@ type DraftTrial struct {
 
 // TryDraft is Try for a server that is only being checked.
 func (s *Service) TryDraft(ctx context.Context, scope change.Scope, t DraftTrial) (*TrialResult, error) {
-	p, err := s.probeDraft(ctx, scope, t.Draft)
+	p, err := s.probeDraft(ctx, scope, t.Draft, nil)
 	if err != nil {
 		return nil, err
 	}

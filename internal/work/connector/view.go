@@ -40,6 +40,7 @@ type Summary struct {
 	Status     string             `json:"status" enum:"ok,disabled,waits_for_sign_in,failing,needs_review,marks_lapsed"`
 	Origin     string             `json:"origin"`
 	URL        string             `json:"url,omitempty" doc:"For admins, with any key in it masked."`
+	Local      *LocalView         `json:"local,omitzero" doc:"For admins."`
 	Credential string             `json:"credential" enum:"none,bearer,headers,sign_in,client_credentials"`
 	SignedInBy string             `json:"signed_in_by,omitempty"`
 	Unchecked  bool               `json:"unchecked,omitzero" doc:"Its tools are not known yet."`
@@ -199,7 +200,7 @@ func (s *Service) List(ctx context.Context, scope change.Scope) ([]Summary, erro
 	health, err := s.health(ctx, w.ID)
 	list := make([]Summary, len(w.Connectors))
 	for i, c := range w.Connectors {
-		list[i] = summarize(c, health[c.UID], scope.Actor.RoleIn(w))
+		list[i] = s.summary(c, health[c.UID], scope.Actor.RoleIn(w))
 	}
 	slices.SortFunc(list, func(a, b Summary) int { return cmp.Compare(a.ID, b.ID) })
 	return list, err
@@ -249,7 +250,7 @@ func (s *Service) describe(ctx context.Context, scope change.Scope, w *snapshot.
 		return nil, err
 	}
 	health, err := s.health(ctx, w.ID)
-	d := &Detail{Summary: summarize(c, health[c.UID], scope.Actor.RoleIn(w)), Version: catalog.Version(c.Tools), Tools: make([]Tool, len(c.Tools))}
+	d := &Detail{Summary: s.summary(c, health[c.UID], scope.Actor.RoleIn(w)), Version: catalog.Version(c.Tools), Tools: make([]Tool, len(c.Tools))}
 	for i, t := range c.Tools {
 		d.Tools[i] = toolView(w.Table, t, whole(t))
 	}

@@ -40,7 +40,11 @@ func (s *Service) Settings(scope change.Scope) ([]Setting, error) {
 
 // Set changes one setting. The value "default" resets it.
 func (s *Service) Set(ctx context.Context, scope change.Scope, name, value string) (*Setting, error) {
-	w, err := s.Changes.Do(ctx, scope, change.Admin, func(ctx context.Context, c *change.Change) error {
+	need := change.Admin
+	if settings.ForOperators(name) {
+		need = change.Operator
+	}
+	w, err := s.Changes.Do(ctx, scope, need, func(ctx context.Context, c *change.Change) error {
 		overrides, err := c.Space.Overrides.Set(name, value)
 		if err != nil {
 			return err

@@ -117,6 +117,22 @@ on("htmx:afterSwap", "form.server", (form, event) => {
 });
 on("htmx:oobAfterSwap", "#servers", (servers) => one("[data-check]", servers)?.focus());
 
+// A local server's start is followed for as long as a request beside it waits.
+setInterval(() => {
+  for (const progress of all("[data-starts]")) {
+    const around = progress.closest("form") ?? one(".heading");
+    if (around?.matches(".htmx-request, :has(.htmx-request:not([data-starts]))")) progress.dispatchEvent(new Event("poll"));
+    else progress.replaceChildren();
+  }
+}, 1000);
+
+on("click", "[data-add-host]", (button) => {
+  const form = button.closest("form");
+  const hosts = /** @type {HTMLInputElement} */ (one("[name=hosts]", form));
+  hosts.value = [hosts.value.trim(), button.dataset.addHost].filter(Boolean).join(", ");
+  one("[data-check]", form)?.click();
+});
+
 // In a review, unticking a tool chooses Off, and the reverse.
 on("change", ".reviewed li", (item, event) => {
   const tick = /** @type {HTMLInputElement} */ (one("[data-tick]", item));

@@ -1,0 +1,119 @@
+package console
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/paste"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/work/connector"
+)
+
+// How a folder is shared, in a form.
+const (
+	notShared = ""
+	readOnly  = "read"
+	writable  = "write"
+)
+
+var shareKinds = []option{{notShared, "Not shared"}, {readOnly, "Read-only"}, {writable, "Writable"}}
+
+func (q *request) propose(s paste.Server) (*connector.Proposal, error) {
+	return q.Connectors.Propose(q.scope, connector.Local{Command: s.Command, Args: s.Args, Env: s.Env})
+}
+
+func (q *request) chosenFolders() (folders []connector.Folder) {
+	kinds := q.r.Form["share"]
+	for i, path := range q.r.Form["folder"] {
+		if path = strings.TrimSpace(path); path != "" && i < len(kinds) && kinds[i] != notShared {
+			folders = append(folders, connector.Folder{Path: path, Writable: kinds[i] == writable})
+		}
+	}
+	return folders
+}
+
+// typedHosts is never nil, which would ask for the proposed ones.
+func (q *request) typedHosts() []string {
+	return append([]string{}, strings.Fields(strings.ReplaceAll(q.form("hosts"), ",", " "))...)
+}
+
+// localDraft reads the form of a pasted command, whose placeholders have been filled.
+func (q *request) localDraft(s paste.Server) (connector.Draft, error) {
+	d := connector.Draft{
+		Local: &connector.Local{Command: s.Command, Args: s.Args, Env: s.Env, Plain: q.r.Form["plain"], Hosts: q.typedHosts(), Folders: q.chosenFolders()},
+		Name:  q.form("name"), Provider: q.form("provider"), KeepNames: q.checked("keep-names"),
+	}
+	if len(s.Placeholders) > 0 {
+		return d, connector.Unfilled(s.Placeholders).Then("Fill it in above.")
+	}
+	return d, nil
+}
+
+// withoutFlags turns the flags in a local server's next step into the page's own fields.
+func withoutFlags(f *fault.Failure) (_ *fault.Failure, refusedHost string) {
+	if _, host, ok := strings.Cut(f.Next, ": --host "); ok {
+		return f.Then("If it should reach that, allow it."), host
+	}
+	if step, ok := strings.CutSuffix(f.Next, ": --share PATH"); ok {
+		return f.Then("%s.", step), ""
+	}
+	return f, ""
+}
+
+func (q *request) starts() error {
+	starts, err := q.Connectors.Starts(q.scope)
+	if err != nil {
+		return err
+	}
+	return q.part(startProgress(starts))
+}
+
+func (q *request) editLocal() error {
+	edit := connector.LocalEdit{
+		AllowHosts: q.typedHosts(), RemoveHosts: q.r.Form["remove-host"], Share: q.chosenFolders(), Unshare: q.r.Form["unshare"], Env: map[string]string{},
+	}
+	if text := q.verbatim("command"); strings.TrimSpace(text) != "" {
+		servers, err := q.Connectors.Parse(q.scope, text)
+		if err != nil {
+			return err
+		}
+		if err := edit.Paste(servers); err != nil {
+			return err
+		}
+	}
+	if q.r.Form.Has("variable") {
+		edit.Plain = append([]string{}, q.r.Form["plain"]...)
+	}
+	values := q.r.Form["value"]
+	for i, name := range q.r.Form["variable"] {
+		if name = strings.TrimSpace(name); name != "" && i < len(values) && values[i] != "" {
+			edit.Env[name] = values[i]
+		}
+	}
+	for _, name := range q.r.Form["remove-variable"] {
+		edit.Env[name] = ""
+	}
+	_, err := q.Connectors.Set(q.ctx, q.scope, q.name(), connector.Edit{Local: &edit})
+	return q.toConnector(err, "Saved. The server starts anew at its next use.")
+}
+
+// offers reports whether a connector's page has a field for a setting.
+func (v *connectorView) offers(d settings.Definition) bool {
+	if settings.ForOperators(d.Name) {
+		return d.PerConnector && v.Local != nil && v.Me.Operator
+	}
+	return d.PerConnector && (v.Local != nil || d.Name != "start-timeout")
+}
+
+var processWords = []option{
+	{upstream.StateStopped, "Stopped until its next use"}, {upstream.StateStarting, "Starting"},
+	{upstream.StateRunning, "Running"}, {upstream.StateResting, "Resting after crashes"},
+}
+
+// place tells a pasted server from the others, and shows no secret.
+func place(s paste.Server) string {
+	s = s.Masked()
+	return cmp.Or(s.URL, strings.Join(strings.Fields(s.Command+" "+strings.Join(s.Args, " ")), " "))
+}

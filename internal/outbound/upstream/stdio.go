@@ -1,0 +1,209 @@
+package upstream
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/toolwicket/toolwicket/internal/core/buffer"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
+)
+
+const pipeBuffer = 64 << 10
+
+// A stdioLink is one run of a local server: a message a line, both ways.
+type stdioLink struct {
+	*channel
+
+	process *sandbox.Process
+	// outbox leads to the one writer, so that a caller who gives up leaves no half line.
+	outbox chan []byte
+	// excused is set while the program's end would be no crash.
+	excused atomic.Bool
+}
+
+// An exit is the end of a local server's process.
+type exit struct{ sandbox.Ending }
+
+func (e *exit) Error() string { return "the local server " + e.How }
+
+func newStdioLink(sess *session, process *sandbox.Process, excused bool) *stdioLink {
+	l := &stdioLink{channel: newChannel(sess), process: process, outbox: make(chan []byte)}
+	l.excused.Store(excused)
+	go l.write()
+	go func() {
+		l.read()
+		process.Stop()
+		ended := &exit{process.Wait()}
+		if !l.excused.Load() {
+			sess.server.local.crashed(ended.How)
+		}
+		l.end(ended)
+	}()
+	return l
+}
+
+func (l *stdioLink) exchange(x *exchange, request []byte) error {
+	l.session.maxAnswer.Store(x.limits.MaxAnswer)
+	err := l.await(x, func() error {
+		err := l.send(x.ctx, request)
+		x.sent = err == nil
+		return err
+	})
+	if err == nil && x.Tool != nil {
+		x.server.local.crashes.Store(0)
+	}
+	return err
+}
+
+func (l *stdioLink) send(ctx context.Context, message []byte) error {
+	select {
+	case l.outbox <- message:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-l.ended:
+		return errSessionGone
+	}
+}
+
+// write sends the messages that wait together in one system call.
+func (l *stdioLink) write() {
+	out := bufio.NewWriterSize(l.process.Stdin, pipeBuffer)
+	for {
+		var message []byte
+		select {
+		case message = <-l.outbox:
+		default:
+			if out.Flush() != nil {
+				l.process.Stop() // It takes no more input, so it is of no more use.
+			}
+			select {
+			case message = <-l.outbox:
+			case <-l.ended:
+				return
+			}
+		}
+		_, _ = out.Write(oneLine(message)) // Flush reports it.
+		_ = out.WriteByte('\n')
+	}
+}
+
+// oneLine blanks line breaks in place. In JSON they stand only between tokens.
+func oneLine(message []byte) []byte {
+	for _, lineBreak := range []byte("\n\r") {
+		for rest := message; ; {
+			i := bytes.IndexByte(rest, lineBreak)
+			if i < 0 {
+				break
+			}
+			rest[i], rest = ' ', rest[i+1:]
+		}
+	}
+	return message
+}
+
+func (l *stdioLink) read() {
+	in := bufio.NewReaderSize(l.process.Stdout, pipeBuffer)
+	for {
+		line, err := in.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			err = l.readLong(in, line)
+		} else {
+			l.take(line)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// take delivers a line, or keeps it for diagnosis if it is no message.
+func (l *stdioLink) take(line []byte) {
+	switch line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); {
+	case len(line) == 0:
+	case int64(len(line)) > l.session.maxAnswer.Load():
+		l.drop(line, line, buffer.ErrTooLarge)
+	default:
+		understood := false
+		if mcp.Each(line, func(message []byte) { understood = l.deliver(message) || understood }); !understood {
+			l.session.server.local.Record.Note(line)
+		}
+	}
+}
+
+// edge is how much of either end of a dropped line is searched for its id.
+const edge = 256
+
+// readLong reads the rest of a line that has filled the reader's buffer.
+func (l *stdioLink) readLong(in *bufio.Reader, part []byte) error {
+	buf := buffer.Buffer{Budget: l.session.server.budget}
+	defer buf.Release()
+	head, tail := slices.Clone(part[:edge]), []byte(nil)
+	var dropped error
+	err := bufio.ErrBufferFull
+	for {
+		if dropped == nil && int64(len(buf.B)+len(part)) > l.session.maxAnswer.Load()+2 { // With room for the line's end.
+			dropped = buffer.ErrTooLarge
+		} else if dropped == nil {
+			dropped = buf.Grow(len(part))
+		}
+		if dropped == nil {
+			buf.B = append(buf.B, part...)
+		} else {
+			buf.Release()
+		}
+		if tail = append(last(tail, edge), last(part, edge)...); !errors.Is(err, bufio.ErrBufferFull) {
+			break
+		}
+		part, err = in.ReadSlice('\n')
+	}
+	if dropped != nil {
+		l.drop(head, tail, dropped)
+	} else {
+		l.take(buf.B)
+	}
+	return err
+}
+
+func last(b []byte, n int) []byte { return b[max(0, len(b)-n):] }
+
+var (
+	leadingID  = regexp.MustCompile(`^\s*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?"id"\s*:\s*([^,\s]+)\s*,`)
+	trailingID = regexp.MustCompile(`"id"\s*:\s*([^,}\s]+)\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$`)
+	answerHead = regexp.MustCompile(`^\s*\{[^{]*"(?:result|error)"\s*:`)
+)
+
+// drop fails the request whose answer could not be kept. The others go on.
+func (l *stdioLink) drop(head, tail []byte, why error) {
+	if head = head[:min(len(head), edge)]; !answerHead.Match(head) {
+		return
+	}
+	id := leadingID.FindSubmatch(head)
+	if id == nil {
+		id = trailingID.FindSubmatch(last(tail, edge))
+	}
+	if id != nil {
+		l.to(id[1], true, func(in *inbox) { in.failed <- why })
+	}
+}
+
+func (l *stdioLink) listen(ctx context.Context, opened func()) error {
+	if sess := l.session; sess.revision.Modern() && sess.hello.announces {
+		x := exchange{Request: Request{Method: mcp.Listen, Params: toolsOnly}, session: sess, id: sess.server.lastID.Add(1)}
+		_ = l.send(ctx, x.encode()) // Whatever stops that stops the listening too.
+	}
+	return l.channel.listen(ctx, opened)
+}
+
+func (l *stdioLink) settle(mcp.Revision) {}
+
+func (l *stdioLink) close(context.Context) {
+	l.excused.Store(true)
+	l.process.Stop()
+}

@@ -1,0 +1,130 @@
+package connector
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/toolwicket/toolwicket/internal/core/program"
+	"github.com/toolwicket/toolwicket/internal/core/settings"
+	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
+	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+)
+
+// A LocalView is a local server as admins see it. Its state, output and refused
+// hosts are those of the node that answers.
+type LocalView struct {
+	Command string            `json:"command" doc:"The whole command, with any key in it masked."`
+	Env     []string          `json:"env" doc:"The names of its variables."`
+	Plain   []string          `json:"plain,omitempty"`
+	Hosts   []string          `json:"hosts"`
+	Folders []Folder          `json:"folders"`
+	Sandbox string            `json:"sandbox,omitempty" enum:"bubblewrap,podman,docker"`
+	State   string            `json:"state,omitempty" enum:"stopped,starting,running,resting"`
+	Output  string            `json:"output,omitempty" doc:"The end of what its latest run printed, masked."`
+	Refused []sandbox.Refusal `json:"refused"`
+}
+
+// Paths returns those of the shared folders.
+func (v *LocalView) Paths() (paths []string) {
+	for _, f := range v.Folders {
+		paths = append(paths, f.Path)
+	}
+	return paths
+}
+
+func (s *Service) localView(p *program.Program, record *sandbox.Record) *LocalView {
+	masker := upstream.Masker(p)
+	v := &LocalView{Command: p.String(), Env: slices.Sorted(maps.Keys(p.Env)), Plain: p.Plain, Hosts: p.Hosts, Output: record.Output(masker)}
+	v.Sandbox, _ = s.Servers.Sandboxes.KindFor(p) // A start says what is missing.
+	for _, f := range p.Folders {
+		v.Folders = append(v.Folders, Folder{f.Path, f.Writable})
+	}
+	// A name that was looked up has lost its case, and the masker would miss a key in it.
+	lowered := &program.Program{Plain: p.Plain}
+	env := p.RevealEnv()
+	for name, value := range env {
+		env[name] = strings.ToLower(value)
+	}
+	lowered.SetEnv(env)
+	inNames := upstream.Masker(lowered)
+	for _, r := range record.Refusals(p.Hosts) {
+		r.Host = inNames.Text(masker.Text(r.Host))
+		v.Refused = append(v.Refused, r)
+	}
+	return v
+}
+
+// summary is summarize with what only this node knows of a local server.
+func (s *Service) summary(c *snapshot.Connector, h store.Health, role change.Role) Summary {
+	if c.Secrets.Local == nil {
+		return summarize(c, h, role)
+	}
+	state, resting := s.Servers.State(c)
+	if resting != nil {
+		h.Failure.V = resting
+	}
+	v := summarize(c, h, role)
+	if v.URL = ""; role >= change.Admin {
+		v.Local = s.localView(c.Secrets.Local, s.Servers.Record(c))
+		v.Local.State = state
+	}
+	return v
+}
+
+// A Start is a local server that someone is waiting for.
+type Start struct {
+	Command string    `json:"command"`
+	Began   time.Time `json:"began"`
+	Host    string    `json:"host,omitempty" doc:"Where it last downloaded from."`
+	Fetched int64     `json:"fetched" doc:"Bytes downloaded so far."`
+	Line    string    `json:"line,omitempty" doc:"The latest that it printed, masked."`
+}
+
+// starts are those under way on this node.
+type starts struct{ all sync.Map } // *start → nothing
+
+type start struct {
+	scope   change.Scope
+	program *program.Program
+	record  *sandbox.Record
+	began   time.Time
+}
+
+func (s *starts) follow(scope change.Scope, p *program.Program, record *sandbox.Record) (done func()) {
+	key := &start{scope, p, record, time.Now()}
+	s.all.Store(key, nil)
+	return func() { s.all.Delete(key) }
+}
+
+// Starts returns how far the actor's own checks and tests of local servers have got, oldest first.
+func (s *Service) Starts(scope change.Scope) ([]Start, error) {
+	if _, err := s.Changes.Read(scope, change.Admin); err != nil {
+		return nil, err
+	}
+	list := []Start{}
+	for key := range s.starts.all.Range {
+		if st := key.(*start); st.scope.Workspace == scope.Workspace && st.scope.Actor.Name == scope.Actor.Name {
+			output := st.record.Output(upstream.Masker(st.program))
+			shown := Start{Command: st.program.String(), Began: st.began, Line: output[strings.LastIndexAny(output, "\r\n")+1:]}
+			shown.Host, shown.Fetched = st.record.Fetched()
+			list = append(list, shown)
+		}
+	}
+	slices.SortFunc(list, func(a, b Start) int { return a.Began.Compare(b.Began) })
+	return list, nil
+}
+
+// Progress says how far a start has got, in our own words.
+func (s Start) Progress() string {
+	text := "Starting for " + time.Since(s.Began).Round(time.Second).String()
+	if s.Fetched > 0 {
+		text += "; " + settings.Size(s.Fetched) + " downloaded from " + s.Host
+	}
+	return text
+}

@@ -1,0 +1,212 @@
+package local
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/toolwicket/toolwicket/internal/testenv"
+)
+
+func TestAProgramSeesOnlyWhatItWasGiven(t *testing.T) {
+	inEach(t, func(t *testing.T, k kind) {
+		s := newSite(t, k, "GATEWAY_SECRET=canary-in-our-environment")
+		docs, work := s.folder("docs"), s.folder("work, 2")
+		s.write(docs, "note", "shared")
+		s.Connect("a", s.config(), "--share", docs, "--share-writable", s.folder("out"), "--share", work)
+		s.Connect("b", s.config())
+		s.expect("b", "write", "$HOME/canary private", "done")
+		ofOther, _ := filepath.Glob(s.Dir.Path("local/homes/*/canary"))
+		if len(ofOther) != 1 {
+			t.Fatalf("the other connector's canary is at %q", ofOther)
+		}
+		inHome := s.write(s.home, "canary", "private")
+		must(t, os.Symlink(inHome, docs+"/link"))
+		for _, path := range []string{inHome, s.write(string(s.Dir), "canary", "private"), ofOther[0], "$HOME/canary", docs + "/link", docs + "/../home/canary", "/proc/1/root" + inHome} {
+			s.expect("a", "read", path, "failed")
+		}
+
+		s.expect("a", "read", docs+"/note", "shared")
+		s.expect("b", "read", docs+"/note", "failed")
+		s.expect("a", "write", s.root+"/out/new x", "done")
+		s.expect("a", "setuid", s.root+"/out/program", "failed: operation not permitted")
+		for _, path := range []string{docs + "/new", "/new", "/etc/hosts", "/sandbox/new"} {
+			s.expect("a", "write", path+" x", "failed")
+		}
+		s.expect("a", "unshare", "", "failed")
+		contains(t, s.try("a", "read", "/proc/self/status"), "CapEff:\t0000000000000000", "CapPrm:\t0000000000000000", "NoNewPrivs:\t1")
+		s.expect("a", "read", "/proc/1/mem", "failed: open /proc/1/mem: permission denied")
+
+		seen := s.try("a", "processes", "")
+		contains(t, seen, "inmate -mark "+s.mark, "API_KEY=[masked]")
+		for _, ours := range []string{"canary-in-our-environment", "--listen", string(s.Dir)} {
+			lacks(t, seen, ours)
+		}
+		if lines := commandLines(apiKey); lines != nil {
+			t.Errorf("a variable's value is in a process list: %q", lines)
+		}
+		lacks(t, s.Must("connector", "show", "a", "--json")+s.Must("audit", "export")+s.Output(), apiKey)
+	})
+}
+
+func TestAnUnlistedHostIsRefusedAndCanBeAllowed(t *testing.T) {
+	inEach(t, func(t *testing.T, k kind) {
+		s := newSite(t, k)
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		must(t, err)
+		defer listener.Close()
+		address := listener.Addr().String()
+		s.Must("host", "allow", "127.0.0.1") // That is for Toolwicket, and opens no sandbox.
+		s.Connect("a", s.config())
+		s.expect("a", "dial", address, "failed")
+		s.expect("a", "dial", strings.TrimPrefix(s.url, "http://"), "failed")
+		s.expect("a", "look up", "API.example.test", "failed")
+		s.expect("a", "look up", "$API_KEY.example.test", "failed")
+		testenv.Eventually(t, "both refusals", func() bool { return len(s.show("a").Local.Refused) == 2 })
+		shown := s.Must("connector", "show", "a")
+		contains(t, shown, "toolwicket connector set a --host api.example.test")
+		lacks(t, shown, apiKey)
+
+		s.Must("connector", "set", "a", "--host", "api.example.test", "--host", address)
+		s.expect("a", "look up", "api.example.test", "[127.64.")
+		s.expect("a", "dial", address, "done")
+		conn, err := listener.Accept()
+		must(t, err)
+		conn.Close()
+		if refused := s.show("a").Local.Refused; len(refused) != 1 {
+			t.Errorf("refused after allowing one of two: %v", refused)
+		}
+
+		s.Fails("not_found", "connector", "set", "a", "--remove-host", "mistyped.example.test")
+		s.Must("connector", "set", "a", "--remove-host", address)
+		s.expect("a", "dial", address, "failed")
+	})
+}
+
+func TestAListedHostStillPassesTheGuard(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, bubblewrap)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	private, own := listener.Addr().String(), strings.TrimPrefix(s.url, "http://")
+	s.Must("host", "allow", own)
+	s.Connect("a", s.config(), "--host", private, "--host", own)
+	s.try("a", "dial", private)
+	s.try("a", "dial", own)
+	testenv.Eventually(t, "both refusals", func() bool { return len(s.show("a").Local.Refused) == 2 })
+	contains(t, s.Must("connector", "show", "a"), "toolwicket host allow "+private, own+" is Toolwicket's own listener")
+}
+
+func TestPassingACapStopsTheProgram(t *testing.T) {
+	inEach(t, func(t *testing.T, k kind) {
+		s := newSite(t, k)
+		for i, tt := range []struct{ what, setting, limit string }{
+			{"memory", "local-memory", "48MiB"},
+			{"tmp", "local-memory", "48MiB"},
+			{"tasks", "local-processes", "40"},
+			{"disk", "local-disk", "8MiB"},
+			{"closed folder", "local-disk", "8MiB"},
+			{"unnamed files", "local-disk", "8MiB"},
+		} {
+			name := fmt.Sprint("a", i)
+			s.Connect(name, s.config(), "--setting", tt.setting+"="+tt.limit)
+			s.expect(name, "echo", "within", "within")
+			if r := s.call(name, tt.what, ""); r.Code() != "outcome_unknown" || !strings.Contains(r.Text(), "stopped for passing "+tt.setting) {
+				t.Errorf("%s: got %s", tt.what, r.Body)
+			}
+			if lines := commandLines(s.mark); lines != nil {
+				t.Errorf("%s: left %q", tt.what, lines)
+			}
+		}
+	})
+}
+
+func TestFoldersAreCheckedWhenChosenAndAtEachStart(t *testing.T) {
+	inEach(t, func(t *testing.T, k kind) {
+		s := newSite(t, k)
+		data, link := string(s.Dir), s.root+"/link"
+		must(t, os.Symlink(data, link))
+		for _, path := range []string{data, filepath.Dir(data), s.folder("state/data/inner"), link, link + "/inner", "/"} {
+			contains(t, s.Fails("invalid", "connector", "add", s.config(), "--share", path, "--yes"), "data folder")
+		}
+		s.Fails("invalid", "connector", "add", s.config(), "--share", s.root+"/absent", "--yes")
+
+		docs := s.folder("docs")
+		s.Connect("a", s.config(), "--share", docs)
+		for target, want := range map[string]string{data: "data folder", s.home: "leads elsewhere"} {
+			must(t, os.Remove(docs))
+			must(t, os.Symlink(target, docs))
+			contains(t, s.call("a", "echo", "ran").Text(), want)
+		}
+	})
+}
+
+func TestRuntimesAreFoundAndNothingBesideThem(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, bubblewrap)
+	install := func(folder, name string) {
+		program, err := os.ReadFile(inmate(t))
+		must(t, err)
+		s.write(s.folder(folder), name, string(program))
+	}
+	const nvm, pyenv, brew = "home/.nvm/versions/node/v22.10.0", "home/.pyenv", "brew"
+	install(nvm+"/bin", "innode")
+	s.folder(nvm + "/include/node")
+	s.write(s.folder("home/.nvm/versions/node/v9.0.0/bin"), "from-nvm", "#!/bin/false\n")
+	s.write(s.folder(nvm+"/lib/node_modules/tool"), "cli.js", "#!/usr/bin/env innode\n")
+	must(t, os.Symlink("../lib/node_modules/tool/cli.js", filepath.Join(s.root, nvm, "bin/from-nvm")))
+
+	install(pyenv+"/versions/3.12.1/bin", "from-pyenv")
+	s.write(s.folder(pyenv+"/versions/3.12.1/lib/python3.12"), "os.py", "")
+	s.write(s.folder(pyenv+"/versions/3.13.0/bin"), "from-pyenv", "#!/bin/false\n")
+	s.write(s.folder(pyenv), "version", "3.12.1\n")
+
+	install(brew+"/Cellar/tool/1.0/bin", "from-brew")
+	s.write(s.folder(brew+"/Cellar/library/2.0"), "lib.so", "")
+	must(t, os.Symlink("../Cellar/tool/1.0/bin/from-brew", s.folder(brew+"/bin")+"/from-brew"))
+	install("home/.local/bin", "alone")
+
+	for name, tt := range map[string]struct{ command, shown, hidden string }{
+		"nvm":   {"from-nvm", nvm + "/lib/node_modules/tool/cli.js", nvm + "/etc"},
+		"pyenv": {"from-pyenv", pyenv + "/versions/3.12.1/lib/python3.12/os.py", pyenv},
+		"brew":  {s.root + "/brew/bin/from-brew", brew + "/Cellar/library/2.0/lib.so", brew + "/etc"},
+		"alone": {"alone", "home/.local/bin/alone", "home/.local/bin"},
+	} {
+		s.Connect(name, s.File(fmt.Sprintf(`{"command":%q}`, tt.command)))
+		s.expect(name, "write", filepath.Join(s.root, tt.shown)+" x", "failed: open "+filepath.Join(s.root, tt.shown)+": read-only")
+		s.expect(name, "read", s.write(s.folder(tt.hidden), "canary", "private"), "failed")
+	}
+	s.Fails("not_found", "connector", "add", s.File(`{"command":"installed-nowhere"}`), "--yes")
+}
+
+func TestAPastedContainerCannotWidenItsSandbox(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, podman)
+	docs, private := s.folder("docs"), s.folder("private")
+	s.write(docs, "note", "shared")
+	s.write(private, "canary", "private")
+	entry := func(flags string) string {
+		return fmt.Sprintf("docker run -i --rm %s %s -mark %s", flags, testImage, s.mark)
+	}
+	for _, flag := range []string{"--privileged", "--network=host", "--pid host", "--cap-add ALL", "--env-file " + private + "/canary", "--volumes-from other", "-u root"} {
+		s.Fails("invalid", "connector", "add", entry(flag), "--yes")
+	}
+	s.Connect("a", entry(fmt.Sprintf("-e API_KEY -e OTHER_KEY=%s-2 -v %s:/docs -v %s:/private", apiKey, docs, private)), "--set", "API_KEY=short", "--share", docs)
+	s.expect("a", "echo", "$FROM_IMAGE $API_KEY $OTHER_KEY", "yes short [masked]")
+	s.expect("a", "read", "/docs/note", "shared")
+	s.expect("a", "write", "/docs/new x", "failed")
+	s.expect("a", "read", "/private/canary", "failed")
+	if lines := commandLines(apiKey); lines != nil {
+		t.Errorf("a variable's value is in a process list: %q", lines)
+	}
+}
+
+func TestWithoutASandboxNothingRuns(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, bubblewrap, "PATH="+t.TempDir())
+	contains(t, s.Fails("no_sandbox", "connector", "add", s.config(), "--yes"), "Install bubblewrap")
+}
