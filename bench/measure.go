@@ -59,7 +59,7 @@ func (b *bench) measure(ctx context.Context, r row, g *gateway, round int) (f fi
 		if g == toolwicket && r.audited && round == 0 {
 			return op.checkAudit(ctx, warm.Calls+stats.Calls)
 		}
-		return nil
+		return op.apply(ctx, r.verify)
 	})
 	return f, err
 }

@@ -15,6 +15,7 @@ type row struct {
 	conns    int
 
 	prepare  step   // configures Toolwicket beyond one agent and one connector
+	verify   step   // checks, after the load, what prepare set going
 	through  string // the index tool that Toolwicket's calls go through
 	audited  bool   // check, once a run, that every call is in the audit log
 	inFlight int    // check that the upstream held this many calls at once
@@ -49,6 +50,10 @@ var allRows = []row{
 	{
 		name: "local", work: smallCall, conns: 32, prepare: makeLocal,
 		metric: cpuPerCall, limit: 1, plain: "small-json",
+	},
+	{
+		name: "followups-1000", work: smallCall, conns: 32, prepare: startRuns, verify: checkRuns,
+		metric: cpuPerCall, limit: 1.05, plain: "small-json",
 	},
 	{
 		name: "small-sse", upstream: upstream.Options{SSE: true}, work: smallCall, conns: 32,

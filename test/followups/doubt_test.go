@@ -69,6 +69,9 @@ func TestTroubleInTheWindowNeverPasses(t *testing.T) {
 		{"errorresult", func(_ gateway, _ string, m *monitor, _ *atomic.Int32) {
 			m.answers(`{"content":[{"type":"text","text":"quota"}],"structuredContent":{"p95":1},"isError":true}`)
 		}, `an error ("quota")`},
+		{"address", func(_ gateway, _ string, m *monitor, _ *atomic.Int32) {
+			m.answers(`{"content":[{"type":"text","text":"nothing at /mcp"}],"isError":true}`)
+		}, `"nothing at …"`},
 		{"outage", func(_ gateway, _ string, _ *monitor, failures *atomic.Int32) { failures.Store(1) }, "missing for 1 of 3 samples"},
 		{"unannounced", func(_ gateway, _ string, m *monitor, _ *atomic.Int32) { m.SetTools(changedEcho) }, "bound tool has changed"},
 		{"accepted", func(g gateway, name string, m *monitor, _ *atomic.Int32) {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/toolwicket/toolwicket/internal/core/expr"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
@@ -47,6 +49,9 @@ func Compile(kind *verdict.Kind, s Spec) (_ *Binding, err error) {
 	s.Value, s.Complete = strings.TrimSpace(s.Value), strings.TrimSpace(s.Complete)
 	arguments, _, err := mcp.TypedArguments([]byte(s.Arguments))
 	if err != nil {
+		return nil, err
+	}
+	if err := (*jsontext.Value)(&arguments).Compact(); err != nil { // Spacing alone makes no other binding.
 		return nil, err
 	}
 	s.Arguments = string(arguments)

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -15,6 +16,9 @@ const (
 	maxWindow  = 90 * 24 * time.Hour
 	minEvery   = 100 * time.Millisecond
 )
+
+// maxValue keeps every threshold finite.
+const maxValue = 1e100
 
 // A Plan is what a run was asked to check.
 type Plan struct {
@@ -96,6 +100,8 @@ func (p *Plan) Observe(baseline *Sample, span Span, v expr.Value) Sample {
 	switch {
 	case v.Number < 0 && !p.Kind.signed:
 		return Sample{Span: span, Missing: "The value is " + Format(v.Number) + ", and " + p.Kind.Reads + " cannot be below 0."}
+	case math.Abs(v.Number) > maxValue:
+		return Sample{Span: span, Missing: "The value is " + Format(v.Number) + ", which is too large to be a measurement."}
 	case p.Kind.Shape != expr.Set:
 		return Sample{Span: span, Value: v.Number}
 	}

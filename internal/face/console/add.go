@@ -114,7 +114,7 @@ func (q *request) addConnector() error {
 	if err != nil {
 		return err
 	}
-	added, err := q.Connectors.Add(q.ctx, q.scope, connector.NewConnector{Draft: d, Version: q.form("version"), Modes: q.chosenModes(), Agents: q.r.Form["agent"]})
+	added, err := q.Connectors.Add(q.ctx, q.scope, connector.NewConnector{Draft: d, Category: q.form("category"), Version: q.form("version"), Modes: q.chosenModes(), Agents: q.r.Form["agent"]})
 	switch {
 	case err != nil:
 		return err

@@ -69,7 +69,7 @@ func (q *request) toConnector(err error, format string, args ...any) error {
 }
 
 func (q *request) editConnector() error {
-	edit := connector.Edit{Name: q.form("name"), Access: catalog.Access(q.form("access")), Settings: settings.Overrides{}}
+	edit := connector.Edit{Name: q.form("name"), Category: q.form("category"), Access: catalog.Access(q.form("access")), Settings: settings.Overrides{}}
 	if disabled := q.form("disabled"); disabled != "" {
 		edit.Disabled = new(disabled == "true")
 	}

@@ -101,6 +101,17 @@ func Routes() []Route {
 		private("POST /w/{workspace}/agents/{name}/tokens/{id}/revoke", (*request).revokeToken),
 		private("POST /w/{workspace}/agents/{name}/remove", (*request).removeAgent),
 
+		private("GET /w/{workspace}/followups", (*request).followupsPage),
+		private("GET /w/{workspace}/followups/{name}/{kind}", (*request).followupPage),
+		private("POST /w/{workspace}/followups/{name}/{kind}/preview", (*request).previewBinding),
+		private("POST /w/{workspace}/followups/{name}/{kind}/bind", (*request).bind),
+		private("POST /w/{workspace}/followups/{name}/{kind}/unbind", (*request).unbind),
+		private("POST /w/{workspace}/followups/{name}/{kind}/copy", (*request).copyBinding),
+		private("POST /w/{workspace}/followups/{name}/{kind}/start", (*request).startRun),
+		private("GET /w/{workspace}/runs/{id}", (*request).runPage),
+		private("POST /w/{workspace}/runs/{id}/ship", (*request).shipRun),
+		private("POST /w/{workspace}/runs/{id}/cancel", (*request).cancelRun),
+
 		private("GET /w/{workspace}/activity", (*request).activityPage),
 		private("GET /w/{workspace}/activity/export", (*request).exportActivity),
 

@@ -82,6 +82,10 @@ var states = map[string]struct {
 	"runs": {"Runs", good}, "asks": {"Asks first", warn}, "hidden": {"Hidden", plain}, "refused": {"Refused", bad},
 	"valid": {"Valid", good}, "revoked": {"Revoked", plain}, "expired": {"Expired", plain},
 
+	"unbound": {"Not bound", plain}, "ready": {"Ready", good}, "lapsed": {"Binding lapsed", warn}, "blocked": {"Blocked", warn}, "missing": {"Missing", warn},
+	"run_waiting": {"Waits for the change", plain}, "run_sampling": {"Sampling", plain},
+	"run_passed": {"Passed", good}, "run_failed": {"Failed", bad}, "run_inconclusive": {"Inconclusive", warn},
+
 	"pending": {"Waits for you", warn}, "approved": {"Approved", good}, "running": {"Running", good}, "done": {"Ran", good},
 	"denied": {"Denied", plain}, "withdrawn": {"Withdrawn", plain}, "failed": {"Not sent", bad}, "outcome_unknown": {"Outcome unknown", bad},
 	"not_sent": {"Not sent", plain}, "held": {"Held", warn}, "joined": {"Joined", plain}, "cancelled": {"Cancelled", plain},

@@ -102,7 +102,11 @@ func (s *Service) Preview(ctx context.Context, scope change.Scope, name, kind st
 		p.Problem = "The tool does not claim to be read-only, and a preview really calls it. Say so if it should be called anyway."
 		return p, nil
 	}
-	params, err := verdict.Fill(b.Params, trial.Params)
+	given := map[string]string{} // Any others are left from before an edit.
+	for _, param := range p.Parameters {
+		given[param.Name] = trial.Params[param.Name]
+	}
+	params, err := verdict.Fill(b.Params, given)
 	if now := time.Now(); err == nil {
 		p.Arguments, err = b.Render(verdict.Span{From: now.Add(-window), To: now}, params)
 	}

@@ -2,6 +2,8 @@ package followup
 
 import (
 	"context"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/binding"
@@ -158,9 +160,24 @@ func (s *Service) doubt(ctx context.Context, r *run) string {
 func (s *Service) take(ctx context.Context, snap *snapshot.Snapshot, r *run, baseline *verdict.Sample, span verdict.Span) (verdict.Sample, error) {
 	value, err := s.measure(ctx, snap, r, span)
 	if err != nil {
-		return verdict.Sample{Span: span, Missing: store.Text(fault.From(err).Message, 1000)}, ctx.Err()
+		return verdict.Sample{Span: span, Missing: store.Text(withoutAddress(fault.From(err).Message, snap.ConnectorByUID(r.ConnectorUID)), 1000)}, ctx.Err()
 	}
 	return r.plan.Observe(baseline, span, value), nil
+}
+
+// withoutAddress takes out the path and query that a server's error may repeat, since members read evidence.
+func withoutAddress(message string, c *snapshot.Connector) string {
+	if c == nil {
+		return message
+	}
+	if address, err := url.Parse(c.Secrets.Address.Reveal()); err == nil {
+		for _, part := range []string{address.RawQuery, address.EscapedPath(), address.Path} {
+			if len(part) > 1 {
+				message = strings.ReplaceAll(message, part, "…")
+			}
+		}
+	}
+	return message
 }
 
 func (s *Service) measure(ctx context.Context, snap *snapshot.Snapshot, r *run, span verdict.Span) (_ expr.Value, err error) {
