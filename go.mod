@@ -37,8 +37,8 @@ require (
 require github.com/a-h/templ v0.3.1118
 
 require (
-	github.com/chromedp/cdproto v0.162.7 // indirect
-	github.com/chromedp/chromedp v0.25.0 // indirect
+	github.com/chromedp/cdproto v0.162.7
+	github.com/chromedp/chromedp v0.25.0
 )
 
 require (

@@ -42,7 +42,7 @@ func TestFromTheFirstStartToAnAgentsFirstCall(t *testing.T) {
 	b.click("Agents")
 	b.fill("Name", "claude")
 	b.click("Add an agent")
-	b.see("It sees 2 tools")
+	b.in("#results").see("notes_save notes Asks first", "notes_search notes Runs")
 	b.click("Get the config")
 	config := b.in(".copyable pre").text()
 	b.in("#tokens").see("Valid")
