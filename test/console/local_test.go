@@ -79,6 +79,6 @@ func TestALocalServerFromThePasteToItsRefusedHosts(t *testing.T) {
 		try("crash", "")
 	}
 	b.open(home + "/connectors/notes")
-	b.see("Resting after crashes", "cannot log in with [masked]")
+	b.see("Resting in bubblewrap", "cannot log in with [masked]")
 	b.inspect("local-resting")
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/state/datadir"
 	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 )
@@ -196,6 +197,20 @@ func TestEditingTheCommandOrItsEnvironment(t *testing.T) {
 	s.expect("a", "echo", "($API_KEY)", "()")
 	contains(t, s.Must("tool", "try", "a/try", "{}"), "inmate another", `"method":"tools/call"`)
 	contains(t, s.Must("audit", "export"), "inmate another with the hosts []")
+}
+
+func TestHomesOutlastAStartWithAnotherDatabase(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, bubblewrap)
+	s.Connect("a", s.config())
+	s.stop()
+	must(t, os.Rename(s.Dir.Path(datadir.Database), s.root+"/set-aside"))
+	s.start()
+	s.Connect("b", s.config())
+	s.Must("connector", "remove", "b", "--yes")
+	if homes, _ := filepath.Glob(s.Dir.Path("local/homes/*/starts")); len(homes) != 1 {
+		t.Errorf("the homes are %q", homes)
+	}
 }
 
 func TestImportingAClientsLocalServer(t *testing.T) {

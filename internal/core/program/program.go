@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
+	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/paste"
 	"github.com/toolwicket/toolwicket/internal/core/secret"
 )
@@ -32,6 +34,23 @@ type Folder struct {
 	Writable bool   `json:"writable,omitzero"`
 }
 
+// New returns a program. Some configs put the whole line in the command, which is then split.
+func New(command string, args []string) (*Program, error) {
+	end := strings.IndexFunc(command, unicode.IsSpace)
+	if absolutePath.MatchString(command) { // A path may hold spaces.
+		end = strings.Index(command, " -")
+	}
+	switch {
+	case command == "":
+		return nil, fault.New(fault.Invalid, "The command is empty.").Then("Give the program that starts the server, such as npx.")
+	case end < 0:
+		return &Program{Command: command, Args: args}, nil
+	case strings.ContainsAny(command, `"'`):
+		return nil, fault.New(fault.Invalid, "The command holds its arguments, with quotes.").Then("Give the program as command, and the rest as args.")
+	}
+	return &Program{Command: command[:end], Args: append(strings.Fields(command[end:]), args...)}, nil
+}
+
 // SetEnv replaces the environment.
 func (p *Program) SetEnv(env map[string]string) {
 	p.Env = make(map[string]secret.Value, len(env))
@@ -51,12 +70,30 @@ func (p *Program) RevealEnv() map[string]string {
 
 // Name returns the command without its folder or Windows extension.
 func (p *Program) Name() string {
-	name := strings.ToLower(path.Base(strings.ReplaceAll(p.Command, `\`, "/")))
+	name, _, _ := strings.Cut(strings.ToLower(path.Base(strings.ReplaceAll(p.Command, `\`, "/"))), " ")
 	return strings.TrimSuffix(strings.TrimSuffix(name, ".exe"), ".cmd")
 }
 
+var packageName = regexp.MustCompile(`^(?:@[a-z0-9_.-]+/)?[a-z0-9_.-]+(?:(?:@|==)[\w.^~-]+)?$`)
+
+// masked hides whatever may be a key, but never what runs or on which files.
 func (p *Program) masked() paste.Server {
-	return paste.Server{Command: p.Command, Args: p.Args}.Masked()
+	shown := paste.Server{Command: p.Command, Args: p.Args}.Masked()
+	if isPath(p.Command) {
+		shown.Command = p.Command
+	}
+	container, _ := p.Container()
+	packageDue := p.Name() == "npx" || p.Name() == "uvx"
+	for i, arg := range p.Args {
+		if strings.HasPrefix(arg, "-") || i > 0 && secretFlag.MatchString(p.Args[i-1]) {
+			continue
+		}
+		if isPath(arg) || packageDue && packageName.MatchString(arg) || container != nil && arg == container.Image {
+			shown.Args[i] = arg
+		}
+		packageDue = false
+	}
+	return shown
 }
 
 var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./\[\]-]+$`)
@@ -130,7 +167,7 @@ var (
 	// A key in Base64 may start with a slash too.
 	keyLike    = regexp.MustCompile(`^/[A-Za-z0-9/]{20,}$`)
 	capital    = regexp.MustCompile(`[A-Z]`)
-	secretFlag = regexp.MustCompile(`(?i)^-.*(?:key|token|secret|pass|auth)`)
+	secretFlag = regexp.MustCompile(`(?i)^-[^=]*(?:key|token|secret|pass|pwd|auth|bearer|credential)[^=]*$`)
 )
 
 func isPath(value string) bool {

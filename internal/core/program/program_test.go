@@ -16,6 +16,24 @@ func parse(line string) *program.Program {
 	return &program.Program{Command: words[0], Args: words[1:]}
 }
 
+func TestTheWholeCommandShowsLessItsKeys(t *testing.T) {
+	for line, want := range map[string]string{
+		"server --password canary":                          "server --password [masked]",
+		"/opt/My App/server --password canary":              `"/opt/My App/server" --password [masked]`,
+		"npx -y @21st-dev/magic@0.1 0123456789abcdef01234":  "npx -y @21st-dev/magic@0.1 [masked]",
+		"/srv/build-0123456789abcdef0123456/server":         "/srv/build-0123456789abcdef0123456/server",
+		"server /srv/build-0123456789abcdef0123456":         "server /srv/build-0123456789abcdef0123456",
+		"docker run -e KEY=canary r2d2.test/k8s/a1b:2024.1": "docker run -e KEY=[masked] r2d2.test/k8s/a1b:2024.1",
+	} {
+		if p, err := program.New(line, nil); err != nil || p.String() != want {
+			t.Errorf("%s: got %v, %v", line, p, err)
+		}
+	}
+	if _, err := program.New(`server --password "canary"`, nil); !fault.Is(err, fault.Invalid) {
+		t.Errorf("quotes in a command: got %v", err)
+	}
+}
+
 func TestOriginNamesThePackageAndNoKey(t *testing.T) {
 	for line, want := range map[string]string{
 		"npx -y @acme/server@1.2.0 /srv":             "local:npx @acme/server",

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
@@ -226,10 +227,10 @@ func renderRefused(p *page, l *connector.LocalView, command string) {
 
 // whereIs returns a pasted server's address or command, as a connector's summary would show it.
 func whereIs(s paste.Server) string {
-	if s.Command == "" {
-		return s.Masked().URL
+	if p, err := program.New(s.Command, s.Args); err == nil {
+		return p.String()
 	}
-	return (&program.Program{Command: s.Command, Args: s.Args}).String()
+	return cmp.Or(s.Masked().URL, s.Masked().Command)
 }
 
 func isAt(c connector.Summary, s paste.Server) bool {

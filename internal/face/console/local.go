@@ -109,7 +109,7 @@ func (v *connectorView) offers(d settings.Definition) bool {
 
 var processWords = []option{
 	{upstream.StateStopped, "Stopped until its next use"}, {upstream.StateStarting, "Starting"},
-	{upstream.StateRunning, "Running"}, {upstream.StateResting, "Resting after crashes"},
+	{upstream.StateRunning, "Running"}, {upstream.StateResting, "Resting"},
 }
 
 // place tells a pasted server from the others, and shows no secret.

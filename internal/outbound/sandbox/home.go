@@ -24,6 +24,8 @@ type Home struct {
 	// life ends when the home is given up, and takes its program along.
 	life context.Context //nolint:containedctx // The home's own lifetime.
 	end  context.CancelFunc
+	// stray is set for a home from an earlier run, until its key is seen to be wanted.
+	stray bool
 }
 
 func (r *Runner) newHome(path string) *Home {
@@ -51,17 +53,20 @@ func (r *Runner) findHomes() error {
 		return nil
 	}
 	for _, entry := range entries {
-		r.Home(entry.Name())
+		r.Home(entry.Name()).stray = true
 	}
 	return err
 }
 
-// Sweep discards the lasting homes that are no longer wanted.
+// Sweep discards the lasting homes that were wanted and no longer are. It leaves
+// the others, so that one start with the wrong database erases nothing.
 func (r *Runner) Sweep(wanted func(key string) bool) error {
 	var unwanted []*Home
 	r.mu.Lock()
 	for key, h := range r.homes {
-		if !wanted(key) {
+		if wanted(key) {
+			h.stray = false
+		} else if !h.stray {
 			unwanted = append(unwanted, h)
 		}
 	}

@@ -29,10 +29,13 @@ type Local struct {
 	Folders []Folder          `json:"folders,omitempty" maxItems:"100" doc:"Only operators share folders."`
 }
 
-func (l Local) program() *program.Program {
-	p := &program.Program{Command: clean(l.Command), Args: l.Args, Plain: l.Plain}
-	p.SetEnv(l.Env)
-	return p
+func (l Local) program() (*program.Program, error) {
+	p, err := program.New(clean(l.Command), l.Args)
+	if err == nil {
+		p.Plain = l.Plain
+		p.SetEnv(l.Env)
+	}
+	return p, err
 }
 
 // A Folder of the machine that Toolwicket runs on is shown to a local server at the same path.
@@ -55,8 +58,11 @@ func (s *Service) Propose(scope change.Scope, l Local) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := l.program()
-	if err := mayRun(scope.Actor, w, p, false); err != nil {
+	p, err := l.program()
+	if err == nil {
+		err = mayRun(scope.Actor, w, p, false)
+	}
+	if err != nil {
 		return nil, err
 	}
 	proposal := &Proposal{Command: p.String(), Hosts: sandbox.ProposeHosts(p)}
@@ -107,12 +113,14 @@ func maySet(actor change.Actor, overrides settings.Overrides) error {
 
 // program checks a command as a person gave it. kept are folders that were chosen earlier.
 func (s *Service) program(scope change.Scope, w *snapshot.Workspace, l Local, kept []program.Folder) (p *program.Program, err error) {
-	p = l.program()
+	if p, err = l.program(); err != nil {
+		return nil, err
+	}
 	p.Folders = kept
 	if err := mayRun(scope.Actor, w, p, len(l.Folders)+len(kept) > 0); err != nil {
 		return nil, err
 	}
-	if err := checkCommand(p.Command, l.Args, l.Env); err != nil {
+	if err := checkCommand(p.Command, p.Args, l.Env); err != nil {
 		return nil, err
 	}
 	if l.Hosts == nil {
@@ -139,8 +147,6 @@ func checkCommand(command string, args []string, env map[string]string) error {
 		}
 	}
 	switch names := unfilled("", values); {
-	case command == "":
-		return fault.New(fault.Invalid, "The command is empty.").Then("Give the program that starts the server, such as npx.")
 	case slices.ContainsFunc(values, func(v string) bool { return len(v) > maxSecret || strings.ContainsRune(v, 0) }):
 		return fault.New(fault.Invalid, "An argument or a variable holds a NUL, or more than %d bytes.", maxSecret).Then("Check that you gave the right file.")
 	case len(names) > 0:
@@ -222,7 +228,8 @@ func (s *Service) replaceLocal(ctx context.Context, scope change.Scope, w *snaps
 	}
 	l := Local{Command: old.Command, Args: old.Args, Env: old.RevealEnv(), Plain: old.Plain, Folders: e.Share}
 	if e.Command != "" {
-		if l.Command, l.Args = e.Command, e.Args; l.program().Origin() != old.Origin() {
+		l.Command, l.Args = e.Command, e.Args
+		if next, err := l.program(); err != nil || next.Origin() != old.Origin() {
 			l.Env, l.Plain = map[string]string{}, nil
 		}
 	}
