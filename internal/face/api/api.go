@@ -69,6 +69,7 @@ func New(services Services, log *slog.Logger) http.Handler {
 	s.connectorRoutes()
 	s.agentRoutes()
 	s.approvalRoutes()
+	s.embeddingRoutes()
 	s.followupRoutes()
 	s.memberRoutes()
 	s.signInRoutes()

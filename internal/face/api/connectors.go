@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/toolwicket/toolwicket/internal/state/change"
@@ -54,8 +55,16 @@ func (s *server) connectorRoutes() {
 			return s.Connectors.Test(ctx, scope, in.Name)
 		})
 	route(s, "POST /connectors/{name}/signin", "sign-in-connector", "Make the link that signs in to the server, or hands the connector to someone else",
-		func(ctx context.Context, scope change.Scope, in *Named) (*connector.SignInLink, error) {
-			return s.Connectors.SignIn(ctx, scope, in.Name)
+		func(ctx context.Context, scope change.Scope, in *NamedWith[*connector.SignInRequest]) (*connector.SignInLink, error) {
+			return s.Connectors.SignIn(ctx, scope, in.Name, *cmp.Or(in.Body, new(connector.SignInRequest)))
+		})
+	route(s, "GET /accounts", "list-own-accounts", "List the connectors that you use with an account of your own",
+		func(_ context.Context, scope change.Scope, _ *InWorkspace) ([]connector.OwnAccount, error) {
+			return s.Connectors.OwnAccounts(scope)
+		})
+	route(s, "DELETE /accounts/{name}", "sign-out-connector", "Erase and revoke your own grant",
+		func(ctx context.Context, scope change.Scope, in *Named) (Done, error) {
+			return done(s.Connectors.SignOut(ctx, scope, in.Name))
 		})
 	route(s, "POST /connectors/{name}/reprobe", "reprobe-connector", "Compare the server's tools with the reviewed ones",
 		func(ctx context.Context, scope change.Scope, in *Named) (*connector.Detail, error) {

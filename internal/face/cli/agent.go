@@ -86,6 +86,7 @@ func replacement(values []string) []string {
 
 func registerTokenFlags(f *pflag.FlagSet, t *agent.NewToken) {
 	f.BoolVar(&t.Unattended, "unattended", false, "a token for work that nobody watches; it gets only marked tools")
+	f.BoolVar(&t.Mine, "mine", false, "you are the person behind it, so it uses your own accounts")
 	f.StringVar(&t.ExpiresIn, "expires", "", "the token lasts for this `duration`, such as 12h or 30d")
 	f.StringVar(&t.Label, "label", "", "a `note` of what the token is for")
 }

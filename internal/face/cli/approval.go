@@ -53,7 +53,7 @@ func (a *App) approvalCommands() *cobra.Command {
 }
 
 func renderApproval(p *page, c approval.Approval) {
-	p.facts("Call", c.ID, "State", c.State, "Agent", c.Agent+either(c.Unattended, " (unattended)", ""), "Tool", c.Tool, "Connector", c.Connector,
+	p.facts("Call", c.ID, "State", c.State, "Agent", c.Agent+either(c.Unattended, " (unattended)", ""), "For", c.Person, "Tool", c.Tool, "Connector", c.Connector,
 		"Why it asks", c.Why, "Asked", when(c.CreatedAt), "Answered by", c.Approver, "Reason", c.Reason, "Outcome", c.Outcome)
 	p.line("Arguments:")
 	p.block("  │ ", indent(c.Arguments))

@@ -40,8 +40,8 @@ type App struct {
 func New(stdin io.Reader, stdout, stderr io.Writer) *App {
 	a := &App{stdin: stdin, lines: bufio.NewReader(stdin), stdout: stdout, stderr: stderr}
 	a.root = group("toolwicket", "A gateway between AI agents and MCP servers",
-		a.connectorCommands(), a.toolCommands(), a.agentCommands(), a.approvalCommands(), a.followupCommands(), a.callCommand(),
-		a.hostCommands(), a.settingCommands(), a.noticeCommands(), a.auditCommands(),
+		a.connectorCommands(), a.toolCommands(), a.agentCommands(), a.approvalCommands(), a.followupCommands(), a.callCommand(), a.stdioCommand(),
+		a.hostCommands(), a.serviceTokenCommands(), a.returnCommands(), a.settingCommands(), a.noticeCommands(), a.auditCommands(),
 		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.joinCommand(),
 		a.memberCommands(), a.personCommands(), a.personalTokenCommands(), a.workspaceCommands(),
 		group("key", "Make the key that encrypts secrets",

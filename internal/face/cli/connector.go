@@ -22,7 +22,7 @@ func (a *App) connectorCommands() *cobra.Command {
 		})
 	})
 	needsNoYes(reprobe, test)
-	return group("connector", "Add and review MCP servers",
+	cmd := group("connector", "Add and review MCP servers",
 		a.parseCommand(), a.signInCommand(), a.checkCommand(), a.addCommand(), a.importCommand(), a.connectorSetCommand(), a.acceptCommand(), a.confirmMarksCommand(), reprobe, test,
 		a.Command("list", "List the connectors", 0, 0, func(ctx context.Context, _ []string) error {
 			return show(ctx, a, get("connectors"), func(p *page, connectors []connector.Summary) {
@@ -35,6 +35,8 @@ func (a *App) connectorCommands() *cobra.Command {
 			return show(ctx, a, get("connectors", args[0]), renderDetail)
 		}),
 		a.removeCommand("connector", "Remove a connector and erase its secret"))
+	cmd.AddCommand(a.ownAccountCommands()...)
+	return cmd
 }
 
 // needsNoYes lets scripts pass --yes to commands that ask nothing.

@@ -21,6 +21,7 @@ type signInFlags struct {
 func (f *signInFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.chosen, "sign-in", false, "have a person sign in, even if the server lists its tools to anyone")
 	flags.BoolVar(&f.options.Machine, "client-credentials", false, "use OAuth's client-credentials grant, for which nobody signs in")
+	flags.BoolVar(&f.options.EachPerson, "each-person", false, "have each person sign in, and call with the grant of the person behind the token")
 	flags.StringVar(&f.options.ClientID, "client-id", "", "the OAuth client's `id`, for a server that does not register clients")
 	flags.StringVar(&f.secretFile, "client-secret-file", "", "a `file` that holds the OAuth client's secret")
 	flags.StringArrayVar(&f.options.Scopes, "scope", nil, "an OAuth `scope` to ask for, in place of those that the server names")
@@ -43,11 +44,29 @@ func (f *signInFlags) read(a *App) (_ *connector.SignIn, err error) {
 }
 
 func (a *App) signInCommand() *cobra.Command {
+	var r connector.SignInRequest
 	cmd := a.Command("signin NAME", "Print the link that signs in to a connector's server, or reconnects it", 1, 1, func(ctx context.Context, args []string) error {
-		return show(ctx, a, post(nil, "connectors", args[0], "signin"), renderSignInLink)
+		return show(ctx, a, post(r, "connectors", args[0], "signin"), renderSignInLink)
 	})
+	cmd.Flags().BoolVar(&r.Mine, "mine", false, "connect your own account, where each person signs in")
+	cmd.Flags().StringVar(&r.ReturnTo, "return-to", "", "a registered `URL` for the browser to go to at the end")
 	needsNoYes(cmd)
 	return cmd
+}
+
+func (a *App) ownAccountCommands() []*cobra.Command {
+	return []*cobra.Command{
+		a.Command("accounts", "List the connectors that you use with an account of your own", 0, 0, func(ctx context.Context, _ []string) error {
+			return show(ctx, a, get("accounts"), func(p *page, accounts []connector.OwnAccount) {
+				list(p, accounts, "No connector has each person sign in.", "CONNECTOR\tYOU", func(own connector.OwnAccount) []any {
+					return []any{own.Connector, either(own.SignedIn, "signed in", "not signed in: toolwicket connector signin "+own.Connector+" --mine")}
+				})
+			})
+		}),
+		a.Command("signout NAME", "Erase and revoke your own grant", 1, 1, func(ctx context.Context, args []string) error {
+			return a.confirmed(ctx, del("accounts", args[0]), "You are signed out of %s.", args[0])
+		}),
+	}
 }
 
 func renderSignInLink(p *page, link connector.SignInLink) {

@@ -103,7 +103,7 @@ func renderSummary(p *page, c connector.Summary) {
 	}
 	server := localFacts(c.Local)
 	if server == nil {
-		server = []string{"Address", either(c.URL == "", c.Origin, c.URL), "Credential", strings.ReplaceAll(c.Credential, "_", " "), "Signed in by", c.SignedInBy, "Headers", strings.Join(c.Headers, ", ")}
+		server = []string{"Address", either(c.URL == "", c.Origin, c.URL), "Credential", strings.ReplaceAll(c.Credential, "_", " ") + either(c.EachPerson, ", each person their own", ""), "Signed in by", c.SignedInBy, "Headers", strings.Join(c.Headers, ", ")}
 	}
 	p.facts(slices.Concat([]string{"Name", c.Name + " (" + c.ID + ")", "Status", strings.ReplaceAll(c.Status, "_", " "), "Failure", failure}, server, []string{
 		"Provider", c.Provider + either(c.KeepNames, " (keeps its own names)", ""), "Protocol", fmt.Sprintf("%s over %s", c.Protocol, c.Transport),

@@ -66,7 +66,7 @@ func (q *request) activityPage() error {
 // entryFacts returns what an entry has to say, ready to show.
 func entryFacts(e *audit.Entry) []option {
 	facts := slices.DeleteFunc([]option{
-		{e.Time.Format("2006-01-02 15:04:05.000 UTC"), "Time"}, {e.Actor, "Actor"}, {e.TokenID, "Token"}, {e.Connector, "Connector"}, {e.Target, "Target"},
+		{e.Time.Format("2006-01-02 15:04:05.000 UTC"), "Time"}, {e.Actor, "Actor"}, {e.Person, "For"}, {e.TokenID, "Token"}, {e.Connector, "Connector"}, {e.Target, "Target"},
 		{e.Decision, "Decision"}, {e.Reason, "Reason"}, {e.Approver, "Approver"}, {e.Detail, "Detail"}, {string(e.Arguments), "Arguments"},
 	}, func(fact option) bool { return fact.Value == "" })
 	for i, fact := range facts {
@@ -80,7 +80,7 @@ func entryFacts(e *audit.Entry) []option {
 }
 
 var csvTitles = []string{
-	"time", "action", "actor", "token_id", "connector", "tool", "target", "decision", "reason", "approval", "approver", "outcome", "duration_ms", "detail", "arguments",
+	"time", "action", "actor", "person", "token_id", "connector", "tool", "target", "decision", "reason", "approval", "approver", "outcome", "duration_ms", "detail", "arguments",
 }
 
 // cell keeps a spreadsheet from reading text as a formula, also where it splits
@@ -113,7 +113,7 @@ func (q *request) exportActivity() error {
 		_ = rows.Write(csvTitles)
 		write = func(e *audit.Entry) error {
 			row := []string{
-				e.Time.Format(time.RFC3339Nano), e.Action, e.Actor, e.TokenID, e.Connector, e.Tool, e.Target, e.Decision, e.Reason,
+				e.Time.Format(time.RFC3339Nano), e.Action, e.Actor, e.Person, e.TokenID, e.Connector, e.Tool, e.Target, e.Decision, e.Reason,
 				e.Approval, e.Approver, e.Outcome, strconv.FormatFloat(e.DurationMS, 'f', -1, 64), e.Detail, string(e.Arguments),
 			}
 			for i := range row {

@@ -124,7 +124,7 @@ func (q *request) addConnector() error {
 		return q.part(q.addedCard(added))
 	case added.Status == connector.WaitsForSignIn && q.fromHTMX():
 		// If the sign-in cannot begin, the connector's page offers it again, and says why.
-		if link, err := q.Connectors.SignIn(q.ctx, q.scope, added.ID); err == nil {
+		if link, err := q.Connectors.SignIn(q.ctx, q.scope, added.ID, connector.SignInRequest{}); err == nil {
 			return q.goTo(link.URL, "")
 		}
 	}

@@ -105,7 +105,7 @@ func (q *request) editAgent() error {
 
 func (q *request) makeConfig() error {
 	config, err := q.Agents.Config(q.ctx, q.scope, q.name(), agent.ConfigRequest{
-		Client: q.form("client"), NewToken: agent.NewToken{Unattended: q.checked("unattended"), ExpiresIn: q.form("expires")},
+		Client: q.form("client"), NewToken: agent.NewToken{Unattended: q.checked("unattended"), Mine: q.checked("mine"), ExpiresIn: q.form("expires")},
 	})
 	if err != nil {
 		return err

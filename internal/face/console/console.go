@@ -66,6 +66,8 @@ func Routes() []Route {
 		private("POST /installation/people/{id}", (*request).editPerson),
 
 		private("GET /w/{workspace}/connectors", (*request).connectorsPage),
+		private("GET /w/{workspace}/accounts", (*request).ownAccountsPage),
+		private("POST /w/{workspace}/accounts/{name}", (*request).signOutOfConnector),
 		private("GET /w/{workspace}/add", (*request).addPage),
 		private("POST /w/{workspace}/add/read", (*request).readPaste),
 		private("POST /w/{workspace}/add/check", (*request).checkDraft),

@@ -40,6 +40,7 @@ func (q *request) credential(pasted paste.Server) connector.Credential {
 		c.SignIn = &connector.SignIn{
 			ClientID: q.form("client-id"), ClientSecret: q.form("client-secret"), Scopes: strings.Fields(q.form("scopes")),
 			Resource: q.form("resource"), OmitResource: q.checked("omit-resource"), Issuer: q.form("issuer"), Machine: q.checked("machine"),
+			EachPerson: q.checked("each-person"),
 		}
 	}
 	return c

@@ -115,7 +115,7 @@ func credentialFields(kind string, headers []string, pasted bool, publicURL stri
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<button type=\"button\" class=\"small\" data-repeat>Another header</button></div><div data-for=\"sign_in\"><p class=\"muted\">You sign in at the server once this is saved. Most servers need nothing more.</p><details><summary>Client ID, scopes and more</summary><div class=\"grid\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<button type=\"button\" class=\"small\" data-repeat>Another header</button></div><div data-for=\"sign_in\"><p class=\"muted\">You sign in at the server once this is saved. Most servers need nothing more.</p><label class=\"check\"><input type=\"checkbox\" name=\"each-person\">Each person signs in, and their agents use their own account</label> <details><summary>Client ID, scopes and more</summary><div class=\"grid\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -277,7 +277,7 @@ func headerRow(name, placeholder string) templ.Component {
 			var templ_7745c5c3_Var12 string
 			templ_7745c5c3_Var12, templ_7745c5c3_Err = templruntime.NewAttributeExpression(name).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `credential.templ`, Line: 59, Col: 41}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `credential.templ`, Line: 60, Col: 41}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var12)
 			if templ_7745c5c3_Err != nil {

@@ -2,6 +2,7 @@ package console
 
 import (
 	"crypto/rand"
+	"errors"
 	"net/http"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
@@ -14,7 +15,7 @@ import (
 const browserCookie = "toolwicket_browser"
 
 func (q *request) beginSignIn() error {
-	link, err := q.Connectors.SignIn(q.ctx, q.scope, q.name())
+	link, err := q.Connectors.SignIn(q.ctx, q.scope, q.name(), connector.SignInRequest{Mine: q.checked("mine")})
 	if err != nil {
 		return err
 	}
@@ -43,13 +44,15 @@ func (q *request) openSignIn() error {
 // finishSignIn leads to the review. Whoever came from the command line may have
 // no session, and is told the command instead.
 func (q *request) finishSignIn() error {
-	result, err := q.Connectors.FinishSignIn(q.ctx, q.r.URL.Query(), q.cookie(browserCookie))
-	if err != nil {
+	result, returnTo, err := q.Connectors.FinishSignIn(q.ctx, q.r.URL.Query(), q.cookie(browserCookie))
+	if returnTo != "" {
+		return q.goTo(returnTo, "")
+	} else if err != nil {
 		return err
 	}
 	if actor, err := q.signedIn(); err == nil && actor != nil {
 		if _, err := q.Connectors.Changes.Read(change.Scope{Actor: *actor, Workspace: result.Workspace}, change.Member); err == nil {
-			return q.goTo(connector.Path(result.Workspace, result.ID), "Signed in to %s.", result.Name)
+			return q.goTo(either(result.Personal, signin.AccountsPath(result.Workspace), connector.Path(result.Workspace, result.ID)), "Signed in to %s.", result.Name)
 		}
 	}
 	return q.render(http.StatusOK, plainPage("Signed in", signedInNote(result)))
@@ -64,4 +67,17 @@ func (q *request) clientMetadata() error {
 	q.w.Header().Set("Cache-Control", "public, max-age=3600")
 	_, err := q.w.Write(document)
 	return err
+}
+
+func (q *request) ownAccountsPage() error {
+	accounts, listErr := q.Connectors.OwnAccounts(q.scope)
+	f, err := q.frame("connectors", "Your accounts")
+	if err := errors.Join(listErr, err); err != nil {
+		return err
+	}
+	return q.page(f, ownAccountsPage(f, accounts))
+}
+
+func (q *request) signOutOfConnector() error {
+	return q.then(q.Connectors.SignOut(q.ctx, q.scope, q.name()), q.at("accounts"), "You are signed out.")
 }

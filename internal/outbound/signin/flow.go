@@ -23,9 +23,18 @@ import (
 // FlowTime is how long a link lasts, and then how long the person has to sign in.
 const FlowTime = 10 * time.Minute
 
+// A Purpose is who signs in, and what for.
+type Purpose struct {
+	Actor change.Actor `json:"actor"`
+	// Personal makes the grant the actor's own, and not the connector's.
+	Personal bool `json:"personal,omitzero"`
+	// ReturnTo is where the browser goes at the end, if not to the console.
+	ReturnTo string `json:"return_to,omitempty"`
+}
+
 // A flow is one sign-in between its link and its callback.
 type flow struct {
-	Actor change.Actor `json:"actor"`
+	Purpose `json:"purpose"`
 	// Secrets is a digest of the connector's when the flow began.
 	Secrets   []byte           `json:"secrets"`
 	Authority *oauth.Authority `json:"authority"`
@@ -42,7 +51,7 @@ func hash(text string) []byte {
 
 // Begin prepares a sign-in, and returns the link that starts it in a browser.
 // The link works once and needs no login, so only the actor may be given it.
-func (k *Keeper) Begin(ctx context.Context, actor change.Actor, c *snapshot.Connector, challenger Challenger) (link string, err error) {
+func (k *Keeper) Begin(ctx context.Context, purpose Purpose, c *snapshot.Connector, challenger Challenger) (link string, err error) {
 	agent, server, hangUp, err := k.connect(ctx, TargetOf(c))
 	if err != nil {
 		return "", err
@@ -56,7 +65,7 @@ func (k *Keeper) Begin(ctx context.Context, actor change.Actor, c *snapshot.Conn
 	if _, err := k.load(ctx, k.Store.Queries, c.UID, clientRow, &kn); err != nil {
 		return "", err
 	}
-	f := flow{Actor: actor, Secrets: hash(string(c.Sealed)), State: rand.Text(), Verifier: oauth2.GenerateVerifier()}
+	f := flow{Purpose: purpose, Secrets: hash(string(c.Sealed)), State: rand.Text(), Verifier: oauth2.GenerateVerifier()}
 	if f.Authority, err = agent.Discover(ctx, server, oauth.ParseChallenge(challenger(ctx)), given); err != nil {
 		return "", err
 	}
@@ -127,13 +136,14 @@ func (k *Keeper) Open(ctx context.Context, token, browser string) (page string, 
 
 // A Result is a grant that is stored, and not yet in use.
 type Result struct {
-	Actor     change.Actor
+	Purpose
 	Connector *snapshot.Connector
 	// Secrets are the connector's, with the new grant.
 	Secrets *snapshot.Secrets
 }
 
 // Finish takes an authorization server's callback, and gets and stores the tokens.
+// Once the sign-in is known, a failure too comes with its purpose.
 func (k *Keeper) Finish(ctx context.Context, query url.Values, browser string) (*Result, error) {
 	if browser == "" || len(query["state"]) != 1 {
 		return nil, errNoFlow
@@ -150,26 +160,22 @@ func (k *Keeper) Finish(ctx context.Context, query url.Values, browser string) (
 	if err != nil {
 		return nil, err
 	}
+	result := &Result{Purpose: f.Purpose}
 	c := k.Snapshots.Current().ConnectorByUID(uid)
 	if c == nil || !bytes.Equal(hash(string(c.Sealed)), f.Secrets) {
-		return nil, fault.New(fault.Conflict, "The connector was changed during the sign-in. Nothing was saved.").Then("%s", errNoFlow.Next)
+		return result, fault.New(fault.Conflict, "The connector was changed during the sign-in. Nothing was saved.").Then("%s", errNoFlow.Next)
 	}
 	h, err := k.exchange(ctx, c, f, query)
 	if err != nil {
-		return nil, err
+		return result, err
 	}
-	secrets, signIn := *c.Secrets, snapshot.SignIn{}
-	if secrets.SignIn != nil {
-		signIn = *secrets.SignIn
-	}
-	signIn.Grant, signIn.By = rand.Text(), f.Actor.Name
-	secrets.SignIn, secrets.Bearer = &signIn, secret.Value{}
-	if err := k.Store.Write(ctx, func(tx *store.Tx) error { return k.save(ctx, tx, uid, signIn.Grant, h) }); err != nil {
-		return nil, err
+	result.Connector, result.Secrets = c, c.Secrets.WithGrant(rand.Text(), f.Actor.Name)
+	if err := k.Store.Write(ctx, func(tx *store.Tx) error { return k.save(ctx, tx, uid, result.Secrets.Grant(), h) }); err != nil {
+		return result, err
 	}
 	// A server that says nothing of the scopes has given those asked for.
 	err = k.editKnown(ctx, uid, func(kn *known) { kn.Scopes = union(union(kn.Scopes, f.Authority.Scopes), h.Tokens.Scopes) })
-	return &Result{f.Actor, c, &secrets}, err
+	return result, err
 }
 
 func (k *Keeper) exchange(ctx context.Context, c *snapshot.Connector, f *flow, query url.Values) (*held, error) {

@@ -216,7 +216,15 @@ func (g *Grant) ended(ctx context.Context) error {
 	if id := g.target.Secrets.Grant(); id != "" {
 		g.keeper.OnEnded(ctx, g.target.Connector, id)
 	}
-	return ErrNeedsSignIn
+	return g.toSignIn(ErrNeedsSignIn)
+}
+
+// toSignIn gives a failure the step that renews this grant.
+func (g *Grant) toSignIn(f *fault.Failure) *fault.Failure {
+	if s := g.target.Secrets; s.EachPerson() && s.Grant() != "" && s.SignIn.By == "" { // A person's own names nobody.
+		return f.Then("The person behind this token can sign in again at %s", g.keeper.PublicURL+AccountsPath(g.target.Workspace))
+	}
+	return f.Then("%s", ErrNeedsSignIn.Next)
 }
 
 // renewMachine gets a token by the client-credentials grant. Such a token is
@@ -255,12 +263,11 @@ func (g *Grant) Refused(ctx context.Context, challenge []string, unauthorized bo
 		return nil
 	}
 	if !stepUp {
-		return fault.New(fault.NeedsSignIn, "The server rejects the tokens of its own sign-in, so the request was not made.").Then("%s", ErrNeedsSignIn.Next)
+		return g.toSignIn(fault.New(fault.NeedsSignIn, "The server rejects the tokens of its own sign-in, so the request was not made."))
 	}
 	// If this is lost, the next sign-in is refused in the same way, and notes them again.
 	_ = g.keeper.editKnown(ctx, g.target.Connector, func(kn *known) { kn.Scopes = union(kn.Scopes, strings.Fields(c.Scope)) })
-	return fault.New(fault.NeedsSignIn, "The server wants more permission than the sign-in gave (%.200q), so the request was not made.", c.Scope).
-		Then("%s", ErrNeedsSignIn.Next)
+	return g.toSignIn(fault.New(fault.NeedsSignIn, "The server wants more permission than the sign-in gave (%.200q), so the request was not made.", c.Scope))
 }
 
 func union(a, b []string) []string {

@@ -8,12 +8,15 @@ package signin
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/outbound/egress"
@@ -195,20 +198,51 @@ func (k *Keeper) editKnown(ctx context.Context, connector string, edit func(*kno
 	})
 }
 
-// Forget deletes all that a connector's sign-ins have left. It returns a
-// function, for after the commit, that revokes the grant where the server allows that.
-func (k *Keeper) Forget(ctx context.Context, tx *store.Tx, t Target) (revoke func(context.Context) error, err error) {
-	var h held
-	row, err := k.load(ctx, tx.Queries, t.Connector, t.Secrets.Grant(), &h)
-	if err == nil {
-		err = tx.DeleteGrants(ctx, t.Connector)
+// Forget deletes some of a connector's grants, or with none named, all that its
+// sign-ins have left. It returns a function, for after the commit, that revokes
+// them where the server allows that.
+func (k *Keeper) Forget(ctx context.Context, tx *store.Tx, c *snapshot.Connector, grants ...string) (revoke func(context.Context) error, err error) {
+	if grants == nil {
+		grants = append(slices.Collect(maps.Values(c.People.V)), c.Secrets.Grant(), clientRow)
+	}
+	var revocable []*held
+	for _, id := range grants {
+		h := new(held)
+		if _, err := k.load(ctx, tx.Queries, c.UID, id, h); err != nil {
+			return nil, err
+		}
+		if err := tx.DeleteGrant(ctx, c.UID, id); err != nil {
+			return nil, err
+		}
+		if h.Tokens != nil {
+			revocable = append(revocable, h)
+		}
 	}
 	return func(ctx context.Context) error {
-		if row == nil {
-			return nil
+		var group errgroup.Group
+		group.SetLimit(8)
+		for _, h := range revocable {
+			group.Go(func() error { return k.revoke(ctx, TargetOf(c), h) })
 		}
-		return k.revoke(ctx, t, &h)
-	}, err
+		return group.Wait()
+	}, nil
+}
+
+// AccountsPath is the console's page where members connect their own accounts.
+func AccountsPath(workspace string) string { return "/w/" + workspace + "/accounts" }
+
+// Lacking returns the failure for a caller who needs a grant of their own and
+// has none. Its link takes a console login, so it is harmless in other hands.
+func (k *Keeper) Lacking(c *snapshot.Connector, caller *snapshot.Caller) *fault.Failure {
+	switch {
+	case !c.Secrets.EachPerson() || c.GrantFor(caller) != "":
+		return nil
+	case caller.Person() == nil:
+		return fault.New(fault.NeedsSignIn, "Each person uses %s with their own account, and no person is behind this token, so the request was not made.", c.Name).
+			Then("Connect this client by signing in to Toolwicket, or use a token made with --mine.")
+	}
+	return fault.New(fault.NeedsSignIn, "%s has not signed in to %s, so the request was not made.", caller.PersonName(), c.Name).
+		Then("They can at %s", k.PublicURL+AccountsPath(c.Workspace))
 }
 
 func (k *Keeper) revoke(ctx context.Context, t Target, h *held) error {

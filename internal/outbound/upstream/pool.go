@@ -30,6 +30,7 @@ type Pool struct {
 	OnListChanged func(connectorUID string)
 
 	servers sync.Map // connector uid → *pooled
+	people  sync.Map // personKey → *personal
 	records sync.Map // connector uid → *sandbox.Record
 
 	mu       sync.Mutex // held to add or remove a server
@@ -167,6 +168,7 @@ func (p *Pool) follow(ctx context.Context, snap *snapshot.Snapshot) {
 	if snap != p.Snapshots.Current() {
 		return // A call may already have used the newer one, whose turn is next.
 	}
+	p.dropPeople(snap)
 	p.servers.Range(func(uid, held any) bool {
 		if c := snap.ConnectorByUID(uid.(string)); c == nil || c.Disabled || c.Secrets != held.(*pooled).secrets {
 			p.servers.Delete(uid)
@@ -191,6 +193,7 @@ func (p *Pool) follow(ctx context.Context, snap *snapshot.Snapshot) {
 // Close ends every session, and waits for that until ctx ends. Run must have returned.
 func (p *Pool) Close(ctx context.Context) {
 	p.mu.Lock()
+	p.dropPeople(nil)
 	p.servers.Range(func(_, held any) bool {
 		p.retire(held.(*pooled))
 		return true

@@ -29,6 +29,7 @@ type Entry struct {
 	Action     string    `json:"action" doc:"call, or what a person or Toolwicket itself did, such as connector.add."`
 	Actor      string    `json:"actor"`
 	Agent      string    `json:"agent,omitempty"`
+	Person     string    `json:"person,omitempty" doc:"Who is behind the agent's token."`
 	TokenID    string    `json:"token_id,omitempty"`
 	Connector  string    `json:"connector,omitempty"`
 	Tool       string    `json:"tool,omitempty" doc:"The name called. Only calls have it."`
@@ -46,6 +47,7 @@ type Entry struct {
 
 // Detail is what few entries have.
 type Detail struct {
+	Person    string `json:"person,omitempty"`
 	Text      string `json:"text,omitempty"`
 	Approval  string `json:"approval,omitempty"`
 	Approver  string `json:"approver,omitempty"`
@@ -161,7 +163,7 @@ func (l *Log) entry(row *store.AuditEntry) (*Entry, error) {
 	if err == nil && d.Arguments != nil {
 		e.Arguments, err = l.vault.Unseal(d.Arguments, "audit", row.Workspace)
 	}
-	e.Detail, e.Approval, e.Approver = d.Text, d.Approval, d.Approver
+	e.Detail, e.Person, e.Approval, e.Approver = d.Text, d.Person, d.Approval, d.Approver
 	return e, err
 }
 

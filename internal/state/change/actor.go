@@ -40,6 +40,9 @@ type Actor struct {
 	Operator bool
 	// Credential is the id of the session or token that they came with.
 	Credential string
+	// A service has no account, and one role in one workspace.
+	ServiceOf   string
+	ServiceRole Role
 }
 
 // The actors without an account.
@@ -54,6 +57,9 @@ var (
 func (a Actor) RoleIn(w *snapshot.Workspace) Role {
 	if a.Operator {
 		return Operator
+	}
+	if a.ServiceOf == w.ID {
+		return a.ServiceRole
 	}
 	return ParseRole(w.Roles[a.Person])
 }

@@ -34,6 +34,9 @@ type SignIn struct {
 	Issuer       string       `json:"issuer,omitempty"`
 	// Machine uses the client-credentials grant, which needs no person.
 	Machine bool `json:"machine,omitzero"`
+	// EachPerson has a call use the grant of the person behind its token. The
+	// connector's own grant then only lists the tools.
+	EachPerson bool `json:"each_person,omitzero"`
 	// ClientIssuer is the only issuer that a machine's secret goes to.
 	ClientIssuer string `json:"client_issuer,omitempty"`
 
@@ -45,6 +48,31 @@ type SignIn struct {
 
 // Waits reports whether a person must sign in before the server can be used.
 func (s *Secrets) Waits() bool { return s.SignIn != nil && !s.SignIn.Machine && s.SignIn.Grant == "" }
+
+// EachPerson reports whether calls are made with their callers' own grants.
+func (s *Secrets) EachPerson() bool { return s.SignIn != nil && s.SignIn.EachPerson }
+
+// WithGrant returns the secrets with another grant in use.
+func (s *Secrets) WithGrant(grant, by string) *Secrets {
+	with := *s
+	with.Bearer, with.SignIn = secret.Value{}, new(SignIn)
+	if s.SignIn != nil {
+		*with.SignIn = *s.SignIn
+	}
+	with.SignIn.Grant, with.SignIn.By = grant, by
+	return &with
+}
+
+// GrantFor names the grant that a caller's calls are made with. It is empty if there is none.
+func (c *Connector) GrantFor(caller *Caller) string {
+	if !c.Secrets.EachPerson() {
+		return c.Secrets.Grant()
+	}
+	if caller.person == nil {
+		return ""
+	}
+	return c.People.V[caller.person.ID]
+}
 
 // Grant names whose sign-in calls are made with, if anyone's.
 func (s *Secrets) Grant() string {

@@ -113,9 +113,17 @@ type Person struct {
 // Person returns who is behind the caller's token, or nil.
 func (c *Caller) Person() *Person { return c.person }
 
+// PersonName returns their email, or "".
+func (c *Caller) PersonName() string {
+	if c.person == nil {
+		return ""
+	}
+	return c.person.Email
+}
+
 // Belongs returns the person with an id or email if they may use a workspace, or nil.
 func (s *Snapshot) Belongs(person, workspace string) *Person {
-	if p := s.people[person]; p != nil && (p.Operator || s.Workspaces[workspace].Roles[p.ID] != "") {
+	if p, w := s.people[person], s.Workspaces[workspace]; p != nil && w != nil && (p.Operator || w.Roles[p.ID] != "") {
 		return p
 	}
 	return nil

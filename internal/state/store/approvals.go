@@ -11,6 +11,7 @@ type Approval struct {
 	AgentUID     string `db:"agent_uid"`
 	Agent        string `db:"agent"`
 	Token        string `db:"token_id"`
+	Person       string `db:"person"`
 	Unattended   bool   `db:"unattended"`
 	ConnectorUID string `db:"connector_uid"`
 	Connector    string `db:"connector"`

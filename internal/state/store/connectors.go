@@ -38,6 +38,7 @@ type Connector struct {
 	Access    catalog.Access           `db:"access"`
 	Settings  JSON[settings.Overrides] `db:"settings"`
 	Setup     JSON[Setup]              `db:"setup"`
+	People    JSON[map[string]string]  `db:"people"`
 	Position  int64                    `db:"position"`
 	CreatedAt Time                     `db:"created_at"`
 }

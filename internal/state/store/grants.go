@@ -43,11 +43,6 @@ func (t *Tx) DeleteGrant(ctx context.Context, connector, id string) error {
 	return t.exec(ctx, "DELETE FROM grants WHERE connector_uid = ? AND id = ?", connector, id)
 }
 
-// DeleteGrants removes all of a connector's.
-func (t *Tx) DeleteGrants(ctx context.Context, connector string) error {
-	return t.exec(ctx, "DELETE FROM grants WHERE connector_uid = ?", connector)
-}
-
 // A SignIn is one that a person has begun.
 type SignIn struct {
 	Key       []byte `db:"key"`
@@ -68,4 +63,17 @@ func (t *Tx) SaveSignIn(ctx context.Context, s SignIn) error {
 // TakeSignIn removes and returns the sign-in with a key and a browser, or nil.
 func (t *Tx) TakeSignIn(ctx context.Context, key []byte, browser string) (*SignIn, error) {
 	return get[SignIn](ctx, t.Queries, "DELETE FROM sign_ins WHERE key = ? AND browser = ? AND expires_at > ? RETURNING *", key, browser, Now())
+}
+
+// ReturnAddresses lists where a sign-in may return the browser.
+func (q Queries) ReturnAddresses(ctx context.Context) ([]string, error) {
+	return list[string](ctx, q, "SELECT url FROM return_addresses ORDER BY url")
+}
+
+// SetReturnAddress puts an address on that list or takes it off, and reports whether that changed it.
+func (t *Tx) SetReturnAddress(ctx context.Context, address string, listed bool) (bool, error) {
+	if listed {
+		return t.affect(ctx, "INSERT INTO return_addresses (url) VALUES (?) ON CONFLICT DO NOTHING", address)
+	}
+	return t.affect(ctx, "DELETE FROM return_addresses WHERE url = ?", address)
 }

@@ -27,6 +27,9 @@ func jsonConfig(root, entry string) string {
 // Clients lists those that a config can be made for.
 var Clients = []Client{
 	{"claude-code", "Claude Code", "Run this command.", `claude mcp add --transport http %[1]s '%[2]s' --header 'Authorization: Bearer %[3]s'`},
+	{"claude-desktop", "Claude Desktop", "Add this to claude_desktop_config.json, with the whole path of toolwicket if it is not found.",
+		"{\n  \"mcpServers\": {\n    %[1]q: {\n      \"command\": \"toolwicket\",\n      \"args\": [\"stdio\", %[2]q],\n" +
+			"      \"env\": { \"TOOLWICKET_AGENT_TOKEN\": %[3]q }\n    }\n  }\n}"},
 	{"cursor", "Cursor", "Add this to ~/.cursor/mcp.json.", jsonConfig("mcpServers", `"url": %[2]q`)},
 	{"vscode", "VS Code", `Add this to the mcp.json that "MCP: Open User Configuration" opens.`, jsonConfig("servers", "\"type\": \"http\",\n      \"url\": %[2]q")},
 	{"codex", "Codex", "Add this to ~/.codex/config.toml.", "[mcp_servers.%[1]s]\nurl = %[2]q\nhttp_headers = { Authorization = \"Bearer %[3]s\" }"},
@@ -46,7 +49,7 @@ func ClientNames() []string {
 
 // A ConfigRequest asks for a client's config, with a token of its own.
 type ConfigRequest struct {
-	Client string `json:"client" doc:"claude-code, cursor, vscode, codex, gemini, windsurf or json."`
+	Client string `json:"client" doc:"claude-code, claude-desktop, cursor, vscode, codex, gemini, windsurf or json."`
 	NewToken
 }
 

@@ -22,6 +22,7 @@ const TokenPrefix = "twa_"
 type NewToken struct {
 	Label      string `json:"label,omitempty" maxLength:"100"`
 	Unattended bool   `json:"unattended,omitzero" doc:"For work that nobody watches. It gets only marked tools."`
+	Mine       bool   `json:"mine,omitzero" doc:"You are the person behind it: it uses your own accounts, and ends when you leave."`
 	ExpiresIn  string `json:"expires_in,omitempty" doc:"Such as 12h or 30d. By default it never expires."`
 }
 
@@ -59,6 +60,11 @@ func (s *Service) mint(ctx context.Context, c *change.Change, a *store.Agent, n 
 	hash := secret.Hash(token)
 	row := store.Token{
 		ID: strings.ToLower(rand.Text()[:12]), Agent: a.UID, Hash: hash[:], Label: store.Text(n.Label, 400), Unattended: n.Unattended, CreatedAt: store.Now(),
+	}
+	if n.Mine {
+		if row.Person = c.Actor.Person; row.Person == "" {
+			return Minted{}, fault.New(fault.Forbidden, "Only a person can stand behind a token.").Then("Run: toolwicket login")
+		}
 	}
 	if n.ExpiresIn != "" {
 		lasts, err := settings.ParseDuration(n.ExpiresIn)

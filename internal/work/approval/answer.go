@@ -21,6 +21,7 @@ type Approval struct {
 	State      string    `json:"state" enum:"pending,approved,running,done,denied,expired,withdrawn,failed,outcome_unknown"`
 	Agent      string    `json:"agent"`
 	TokenID    string    `json:"token_id"`
+	Person     string    `json:"person,omitempty" doc:"Who is behind the token."`
 	Unattended bool      `json:"unattended"`
 	Connector  string    `json:"connector"`
 	Tool       string    `json:"tool" doc:"The name that agents see."`
@@ -42,7 +43,7 @@ type Approval struct {
 
 func (d *Desk) view(r *store.Approval) *Approval {
 	return &Approval{
-		ID: r.ID, State: r.State, Agent: r.Agent, TokenID: r.Token, Unattended: r.Unattended, Connector: r.Connector,
+		ID: r.ID, State: r.State, Agent: r.Agent, TokenID: r.Token, Person: r.Person, Unattended: r.Unattended, Connector: r.Connector,
 		Tool: r.Tool, OwnName: r.Own, Why: r.Reason, Link: d.link(r), CreatedAt: r.CreatedAt.Std(), ExpiresAt: r.ExpiresAt.Std(),
 		DecidedAt: r.DecidedAt.Std(), FinishedAt: r.FinishedAt.Std(), Approver: r.Approver, Reason: r.Note, Outcome: r.Outcome,
 	}

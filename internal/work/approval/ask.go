@@ -117,8 +117,8 @@ func (d *Desk) create(ctx context.Context, tx *store.Tx, id, key string, c *Call
 	now := store.Now()
 	r := &store.Approval{
 		ID: id, Workspace: caller.Workspace.ID, AgentUID: caller.Agent.UID, Agent: caller.Agent.Name,
-		Token: caller.TokenID, Unattended: caller.Unattended, ConnectorUID: c.Connector.UID, Connector: c.Connector.ID,
-		Tool: caller.Workspace.Table.ListedName(c.Tool), Own: c.Tool.Own, CallKey: key, TargetKey: d.targetKey(c.Connector, c.Tool),
+		Token: caller.TokenID, Person: caller.PersonName(), Unattended: caller.Unattended, ConnectorUID: c.Connector.UID, Connector: c.Connector.ID,
+		Tool: caller.Workspace.Table.ListedName(c.Tool), Own: c.Tool.Own, CallKey: key, TargetKey: d.targetKey(caller, c.Connector, c.Tool),
 		Reason: store.Text(c.Decision.Sentence(), 1000), State: Pending, Open: true, CreatedAt: now, ExpiresAt: now.Add(limits.ApprovalExpiry),
 	}
 	data := notice.Data{

@@ -120,7 +120,7 @@ func (d *Desk) reconsider(snap *snapshot.Snapshot, r *store.Approval, arguments 
 		return nil, unavailable
 	case decision.Verdict == policy.Refused:
 		return nil, decision.Sentence()
-	case d.targetKey(connector, tool) != r.TargetKey:
+	case d.targetKey(&caller, connector, tool) != r.TargetKey:
 		return nil, "The tool's definition, its server's address or the person signed in there has changed since the call was made."
 	default:
 		return &Call{&caller, connector, tool, arguments, decision}, ""

@@ -59,7 +59,11 @@ func (s *Service) read(scope change.Scope, need change.Role, name string) (*snap
 
 // edit runs a change on one connector, and returns the connector afterwards.
 func (s *Service) edit(ctx context.Context, scope change.Scope, name string, f func(context.Context, *change.Change, *snapshot.Connector) error) (*Detail, error) {
-	w, err := s.Changes.Do(ctx, scope, change.Admin, func(ctx context.Context, c *change.Change) error {
+	return s.editAs(ctx, scope, change.Admin, name, f)
+}
+
+func (s *Service) editAs(ctx context.Context, scope change.Scope, need change.Role, name string, f func(context.Context, *change.Change, *snapshot.Connector) error) (*Detail, error) {
+	w, err := s.Changes.Do(ctx, scope, need, func(ctx context.Context, c *change.Change) error {
 		connector, err := c.Space.Connector(name)
 		if err != nil {
 			return err

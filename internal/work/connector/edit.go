@@ -64,6 +64,7 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 				return err
 			}
 			if moved.secrets.Grant() == "" {
+				row.People.V = nil
 				if revoke, err = s.forgetGrant(ctx, c, connector); err != nil {
 					return err
 				}

@@ -38,6 +38,7 @@ type SignIn struct {
 	OmitResource bool     `json:"omit_resource,omitzero"`
 	Issuer       string   `json:"issuer,omitempty" maxLength:"2048" doc:"Confirms an issuer that is not where the server says."`
 	Machine      bool     `json:"client_credentials,omitzero" doc:"Use the client-credentials grant: no person signs in."`
+	EachPerson   bool     `json:"each_person,omitzero" doc:"Calls use the grant of the person behind the token. The connector's own sign-in only lists the tools."`
 }
 
 func (in *SignIn) secrets(s *snapshot.Secrets) (*snapshot.SignIn, error) {
@@ -48,13 +49,15 @@ func (in *SignIn) secrets(s *snapshot.Secrets) (*snapshot.SignIn, error) {
 	switch _, header := s.Headers["Authorization"]; {
 	case header || s.Bearer.Reveal() != "":
 		return nil, fault.New(fault.Invalid, "A connector has a token or a sign-in, not both.").Then("Leave one out.")
+	case in.Machine && in.EachPerson:
+		return nil, fault.New(fault.Invalid, "With the client-credentials grant, no person signs in.").Then("Choose one of the two.")
 	case id == "" && clientSecret != "", in.Machine && clientSecret == "":
 		return nil, fault.New(fault.Invalid, "A client's secret needs its ID, and the client-credentials grant needs both.").
 			Then("Give --client-id and --client-secret-file.")
 	}
 	return &snapshot.SignIn{
 		ClientID: id, ClientSecret: secret.New(clientSecret), Scopes: strings.Fields(strings.Join(in.Scopes, " ")),
-		Resource: clean(in.Resource), OmitResource: in.OmitResource, Issuer: clean(in.Issuer), Machine: in.Machine,
+		Resource: clean(in.Resource), OmitResource: in.OmitResource, Issuer: clean(in.Issuer), Machine: in.Machine, EachPerson: in.EachPerson,
 	}, nil
 }
 

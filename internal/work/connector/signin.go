@@ -24,9 +24,25 @@ type SignInLink struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
+// A SignInRequest says what a sign-in is for.
+type SignInRequest struct {
+	Mine     bool   `json:"mine,omitzero" doc:"Connect your own account, where each person signs in."`
+	ReturnTo string `json:"return_to,omitempty" maxLength:"2048" doc:"Where the browser goes at the end, with connector or error added to the query. An operator must have registered it."`
+}
+
 // SignIn begins a sign-in. The connector stays as it is until that succeeds.
-func (s *Service) SignIn(ctx context.Context, scope change.Scope, name string) (*SignInLink, error) {
-	_, c, err := s.read(scope, change.Admin, name)
+func (s *Service) SignIn(ctx context.Context, scope change.Scope, name string, r SignInRequest) (*SignInLink, error) {
+	need := change.Admin
+	if r.Mine {
+		need = change.Member
+	}
+	_, c, err := s.read(scope, need, name)
+	if err == nil && r.Mine {
+		err = mayHaveOwn(scope, c)
+	}
+	if err == nil && r.ReturnTo != "" {
+		err = s.checkReturn(ctx, r.ReturnTo)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +54,7 @@ func (s *Service) SignIn(ctx context.Context, scope change.Scope, name string) (
 		return nil, fault.New(fault.Conflict, "%s uses the client-credentials grant, for which nobody signs in.", c.ID).
 			Then("To have a person sign in, run: toolwicket connector set %s --sign-in", c.ID)
 	}
-	link, err := s.SignIns.Begin(ctx, scope.Actor, c, s.Servers.Challenger(signin.TargetOf(c), dialect(c), c.Limits))
+	link, err := s.SignIns.Begin(ctx, signin.Purpose{Actor: scope.Actor, Personal: r.Mine, ReturnTo: r.ReturnTo}, c, s.Servers.Challenger(signin.TargetOf(c), dialect(c), c.Limits))
 	if err != nil {
 		return nil, err
 	}
@@ -49,17 +65,27 @@ func (s *Service) SignIn(ctx context.Context, scope change.Scope, name string) (
 // SignedIn is a connector that someone has just signed in to.
 type SignedIn struct {
 	Workspace string
+	Personal  bool
 	*Detail
 }
 
-// FinishSignIn takes an authorization server's callback. It probes the server
-// with the new grant, and only then puts that in place of the old.
-func (s *Service) FinishSignIn(ctx context.Context, query url.Values, browser string) (*SignedIn, error) {
+// FinishSignIn takes an authorization server's callback. returnTo, if set, is
+// where the browser must go now, whether it worked or not.
+func (s *Service) FinishSignIn(ctx context.Context, query url.Values, browser string) (_ *SignedIn, returnTo string, err error) {
 	ctx = context.WithoutCancel(ctx) // The code is spent, even if the person leaves.
 	result, err := s.SignIns.Finish(ctx, query, browser)
-	if err != nil {
-		return nil, err
+	var signedIn *SignedIn
+	if err == nil {
+		signedIn, err = s.takeGrant(ctx, result)
 	}
+	if result != nil && result.ReturnTo != "" && s.checkReturn(ctx, result.ReturnTo) == nil {
+		returnTo = withOutcome(result.ReturnTo, signedIn, err)
+	}
+	return signedIn, returnTo, err
+}
+
+// takeGrant probes the server with a new grant, and only then puts that in place of the old.
+func (s *Service) takeGrant(ctx context.Context, result *signin.Result) (_ *SignedIn, err error) {
 	before := result.Connector
 	target := signin.Target{Workspace: before.Workspace, Connector: before.UID, Secrets: result.Secrets}
 	offer, failure := s.Servers.Check(ctx, target, dialect(before), before.Limits)
@@ -67,23 +93,31 @@ func (s *Service) FinishSignIn(ctx context.Context, query url.Values, browser st
 	// A server that is down just now is no reason to sign in again.
 	if err = failure; !fault.Is(err, fault.NeedsSignIn) && !fault.Is(err, fault.CredentialsRejected) {
 		scope := change.Scope{Actor: result.Actor, Workspace: before.Workspace}
-		detail, err = s.edit(ctx, scope, before.ID, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
+		need := change.Admin
+		if result.Personal {
+			need = change.Member
+		}
+		detail, err = s.editAs(ctx, scope, need, before.ID, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
 			if !connector.SameServer(before) {
 				return errEditedMeanwhile
+			}
+			if result.Personal { // What one person is offered is nobody's list to review.
+				return setOwnGrant(ctx, c, connector, result.Actor.Person, result.Secrets.Grant())
 			}
 			return s.useGrant(ctx, c, connector, result.Secrets, offer, failure)
 		})
 	}
 	if err != nil {
 		drop := func(tx *store.Tx) error {
-			if now := s.Changes.Snapshots.Current().ConnectorByUID(before.UID); now != nil && now.Secrets.Grant() == result.Secrets.Grant() {
+			if now := s.Changes.Snapshots.Current().ConnectorByUID(before.UID); now != nil &&
+				(now.Secrets.Grant() == result.Secrets.Grant() || now.People.V[result.Actor.Person] == result.Secrets.Grant()) {
 				return nil
 			}
 			return tx.DeleteGrant(ctx, before.UID, result.Secrets.Grant())
 		}
 		return nil, errors.Join(err, s.Changes.Store.Write(ctx, drop))
 	}
-	return &SignedIn{before.Workspace, detail}, nil
+	return &SignedIn{before.Workspace, result.Personal, detail}, nil
 }
 
 func (s *Service) useGrant(ctx context.Context, c *change.Change, connector *snapshot.Connector, secrets *snapshot.Secrets, offer *upstream.Offer, failure error) error {
@@ -123,6 +157,7 @@ func (s *Service) GrantEnded(ctx context.Context, uid, grant string) {
 	ended := func(c *snapshot.Connector) bool { return c != nil && c.Secrets.Grant() == grant }
 	was := s.Changes.Snapshots.Current().ConnectorByUID(uid)
 	if !ended(was) {
+		s.ownGrantEnded(ctx, was, grant)
 		return
 	}
 	_, err := s.Changes.Do(ctx, change.Scope{Actor: change.System, Workspace: was.Workspace}, change.Admin, func(ctx context.Context, c *change.Change) error {
@@ -130,11 +165,8 @@ func (s *Service) GrantEnded(ctx context.Context, uid, grant string) {
 		if !ended(connector) {
 			return nil
 		}
-		secrets := *connector.Secrets
-		secrets.SignIn = new(*secrets.SignIn)
-		by := secrets.SignIn.By
-		secrets.SignIn.Grant, secrets.SignIn.By = "", ""
-		if err := s.replaceGrant(ctx, c, connector, &secrets); err != nil {
+		by := connector.Secrets.SignIn.By
+		if err := s.replaceGrant(ctx, c, connector, connector.Secrets.WithGrant("", "")); err != nil {
 			return err
 		}
 		err := s.Notices.Send(ctx, c.Tx, notice.NeedsSignIn, notice.Data{
@@ -151,10 +183,10 @@ func (s *Service) GrantEnded(ctx context.Context, uid, grant string) {
 	}
 }
 
-// forgetGrant deletes a connector's grant. The function that it returns, for
+// forgetGrant deletes the grants named, or all of a connector's. The function that it returns, for
 // after the change, revokes it. That may fail, and the grant is gone all the same.
-func (s *Service) forgetGrant(ctx context.Context, c *change.Change, connector *snapshot.Connector) (func(), error) {
-	revoke, err := s.SignIns.Forget(ctx, c.Tx, signin.TargetOf(connector))
+func (s *Service) forgetGrant(ctx context.Context, c *change.Change, connector *snapshot.Connector, grants ...string) (func(), error) {
+	revoke, err := s.SignIns.Forget(ctx, c.Tx, connector, grants...)
 	return func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		defer cancel()

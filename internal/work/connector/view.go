@@ -42,6 +42,7 @@ type Summary struct {
 	URL        string             `json:"url,omitempty" doc:"For admins, with any key in it masked."`
 	Local      *LocalView         `json:"local,omitzero" doc:"For admins."`
 	Credential string             `json:"credential" enum:"none,bearer,headers,sign_in,client_credentials"`
+	EachPerson bool               `json:"each_person,omitzero"`
 	SignedInBy string             `json:"signed_in_by,omitempty"`
 	Unchecked  bool               `json:"unchecked,omitzero" doc:"Its tools are not known yet."`
 	Headers    []string           `json:"headers,omitempty" doc:"The names of the headers sent."`
@@ -170,7 +171,7 @@ func summarize(c *snapshot.Connector, h store.Health, role change.Role) Summary 
 	case c.Secrets.SignIn != nil && c.Secrets.SignIn.Machine:
 		v.Credential = "client_credentials"
 	case c.Secrets.SignIn != nil:
-		v.Credential, v.SignedInBy = "sign_in", c.Secrets.SignIn.By
+		v.Credential, v.SignedInBy, v.EachPerson = "sign_in", c.Secrets.SignIn.By, c.Secrets.EachPerson()
 	case c.Secrets.Bearer.Reveal() != "":
 		v.Credential = "bearer"
 	case len(c.Secrets.Headers) > 0:

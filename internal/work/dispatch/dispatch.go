@@ -119,6 +119,9 @@ func (d *Dispatcher) decide(ctx context.Context, c *Call) Reply {
 	if reason, reply := unfit(c, call); reason != "" {
 		return d.refuse(c, policy.Decision{Verdict: policy.Refused, Reason: reason}, reply)
 	}
+	if f := d.Servers.SignIns.Lacking(call.Connector, &c.Caller); f != nil {
+		return d.invalid(c, f)
+	}
 	if r.Verdict == policy.Asks {
 		return d.ask(ctx, c, call)
 	}
@@ -172,7 +175,7 @@ func (d *Dispatcher) forward(ctx context.Context, call *approval.Call, req *upst
 	}
 	req.Method, req.Tool, req.Arguments = mcp.CallTool, call.Tool.Reviewed, call.Arguments
 	var reply Reply
-	server, err := d.Servers.Server(call.Connector)
+	server, err := d.Servers.ServerFor(call.Connector, call.Caller)
 	if err == nil {
 		reply.answer, err = server.Do(ctx, call.Caller.Agent.UID, req, limits)
 	}

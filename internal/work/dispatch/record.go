@@ -17,7 +17,7 @@ func (d *Dispatcher) describe(caller *snapshot.Caller, entry *store.AuditEntry, 
 	if caller.Workspace.Settings.AuditArguments {
 		detail.Arguments = arguments
 	}
-	if detail.Arguments != nil || detail.Text != "" || detail.Approval != "" {
+	if detail.Person = caller.PersonName(); detail.Person != "" || detail.Arguments != nil || detail.Text != "" || detail.Approval != "" {
 		entry.Detail, err = d.Audit.Encode(entry.Workspace, detail)
 	}
 	return err

@@ -3,6 +3,7 @@ package identity
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
@@ -103,8 +104,11 @@ func (s *Service) Session(ctx context.Context, token string) (change.Actor, erro
 	return s.identify(ctx, token, errNoSession, consoleSession)
 }
 
-// Authenticate returns who holds a token for the API: a person, or the data folder.
+// Authenticate returns who holds a token for the API: a person, a service, or the data folder.
 func (s *Service) Authenticate(ctx context.Context, token string) (change.Actor, error) {
+	if strings.HasPrefix(token, servicePrefix) {
+		return s.identifyService(ctx, "", hashOf(token))
+	}
 	// Comparing hashes leaks nothing by its timing.
 	if token == "" || secret.Hash(token) != secret.Hash(s.FolderCredential.Reveal()) {
 		return s.identify(ctx, token, errNoToken, cliLogin, personalToken)
@@ -126,7 +130,11 @@ func (s *Service) While(ctx context.Context, actor change.Actor) (context.Contex
 				return
 			case <-time.After(recheckEvery):
 			}
-			if _, err := confirm(ctx, s.Changes.Store.Queries, actor); err != nil {
+			_, err := confirm(ctx, s.Changes.Store.Queries, actor)
+			if actor.ServiceOf != "" {
+				_, err = s.identifyService(ctx, actor.Credential, nil)
+			}
+			if err != nil {
 				cancel(err)
 			}
 		}

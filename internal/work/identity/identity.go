@@ -52,6 +52,9 @@ func confirm(ctx context.Context, q store.Queries, actor change.Actor) (*store.P
 		}
 		return nil, err
 	}
+	if actor.ServiceOf != "" {
+		return nil, errOnlyPeople
+	}
 	credential, err := q.Credential(ctx, actor.Credential)
 	if err != nil {
 		return nil, err

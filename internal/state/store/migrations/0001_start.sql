@@ -42,6 +42,23 @@ CREATE TABLE credentials (
 );
 CREATE INDEX credentials_by_person ON credentials (person_id);
 
+-- Tokens of programs that manage one workspace.
+CREATE TABLE services (
+    id           TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    name         TEXT NOT NULL,
+    role         TEXT NOT NULL,
+    hash         BLOB NOT NULL UNIQUE,
+    created_at   INTEGER NOT NULL,
+    expires_at   INTEGER NOT NULL,
+    UNIQUE (workspace_id, name)
+);
+
+-- Where a sign-in to a server may return the browser, besides the console.
+CREATE TABLE return_addresses (
+    url TEXT PRIMARY KEY
+);
+
 -- One-time links: the first account, invitations and resets.
 CREATE TABLE links (
     id           TEXT PRIMARY KEY,
@@ -86,6 +103,7 @@ CREATE TABLE connectors (
     access       TEXT NOT NULL,
     settings     TEXT NOT NULL,
     setup        TEXT NOT NULL, -- what was chosen at Add and waits for the first review
+    people       TEXT NOT NULL, -- each person's own grant, by their id
     position     INTEGER NOT NULL, -- the installation's version when it was added
     created_at   INTEGER NOT NULL,
     UNIQUE (workspace_id, id)
@@ -209,6 +227,7 @@ CREATE TABLE approvals (
     agent_uid     TEXT NOT NULL,
     agent         TEXT NOT NULL,
     token_id      TEXT NOT NULL,
+    person        TEXT NOT NULL, -- the email of who is behind the token, if anyone
     unattended    BOOLEAN NOT NULL,
     connector_uid TEXT NOT NULL,
     connector     TEXT NOT NULL,
