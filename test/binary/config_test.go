@@ -55,16 +55,32 @@ func fromCommand(t *testing.T, config string) (string, string) {
 	return words[6], strings.TrimPrefix(words[8], "Authorization: ")
 }
 
+func fromBridge(t *testing.T, config string) (string, string) {
+	t.Helper()
+	var file map[string]map[string]struct {
+		Command string
+		Args    []string
+		Env     map[string]string
+	}
+	check(t, json.Unmarshal([]byte(config), &file))
+	entry := file["mcpServers"]["toolwicket"]
+	if entry.Command != "toolwicket" || len(entry.Args) != 2 || entry.Args[0] != "stdio" {
+		t.Fatalf("it starts %+v", entry)
+	}
+	return entry.Args[1], "Bearer " + entry.Env["TOOLWICKET_AGENT_TOKEN"]
+}
+
 func TestEachClientsConfigIsInItsFormatAndWorks(t *testing.T) {
 	t.Parallel()
 	readers := map[string]configReader{
-		"claude-code": fromCommand,
-		"codex":       fromTOML,
-		"cursor":      fromJSON("mcpServers", "url", ""),
-		"vscode":      fromJSON("servers", "url", "http"),
-		"gemini":      fromJSON("mcpServers", "httpUrl", ""),
-		"windsurf":    fromJSON("mcpServers", "serverUrl", ""),
-		"json":        fromJSON("mcpServers", "url", "http"),
+		"claude-code":    fromCommand,
+		"claude-desktop": fromBridge,
+		"codex":          fromTOML,
+		"cursor":         fromJSON("mcpServers", "url", ""),
+		"vscode":         fromJSON("servers", "url", "http"),
+		"gemini":         fromJSON("mcpServers", "httpUrl", ""),
+		"windsurf":       fromJSON("mcpServers", "serverUrl", ""),
+		"json":           fromJSON("mcpServers", "url", "http"),
 	}
 	g := serve(t)
 	g.connect(mcptest.NewServer(t, mcptest.Options{}).URL)

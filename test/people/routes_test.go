@@ -59,6 +59,15 @@ var apiRows = []row{
 	{route: "PATCH ~/connectors/<connector>/tools", need: admin, body: `{"tools":["read"],"mode":"run"}`},
 	{route: "POST ~/connectors/<connector>/try", need: admin, body: `{"tool":"read"}`},
 
+	{route: "GET ~/accounts", need: member},
+	{route: "DELETE ~/accounts/<connector>", need: member, then: fault.Conflict},
+	{route: "GET ~/service-tokens", need: admin},
+	{route: "POST ~/service-tokens", need: admin, body: `{"name":"<name>"}`},
+	{route: "DELETE ~/service-tokens/<service>", need: admin},
+	{route: "GET ~/return-addresses", need: admin},
+	{route: "POST ~/return-addresses", need: operator, body: `{"url":"https://app.example/<name>"}`},
+	{route: "POST ~/return-addresses/remove", need: operator, body: `{"url":"https://app.example/<nothing>"}`, then: fault.NotFound},
+
 	{route: "GET ~/agents", need: admin},
 	{route: "POST ~/agents", need: admin, body: `{"name":"<name>"}`},
 	{route: "GET ~/agents/<agent>", need: admin},
@@ -194,6 +203,7 @@ var things = map[string]func(*stage) string{
 		n := fresh("hook")
 		return s.make("/notices", n, object{"name": n, "url": s.webhook})
 	},
+	"<service>":    func(s *stage) string { n := fresh("service"); return s.make("/service-tokens", n, object{"name": n}) },
 	"<person>":     func(s *stage) string { return s.add("default", "member").email },
 	"<invitation>": func(s *stage) string { return s.must(s.admin, "POST "+home+"/invitations", object{}).text("id") },
 	"<link>":       func(s *stage) string { return s.invite(s.operator, s.addWorkspace(), "member", "") },

@@ -2,7 +2,7 @@ package policy
 
 import "github.com/toolwicket/toolwicket/internal/core/catalog"
 
-var everything = &Allowlist{Entries{Patterns: []Pattern{{Text: "*"}}}}
+var allTools = &Allowlist{Entries{Patterns: []Pattern{{Text: "*"}}}}
 
 // DecideSample decides a follow-up's call, for which the binding stands as the
 // tool's mark and as a standing approval. agent is nil for a person's run, which
@@ -11,7 +11,7 @@ func DecideSample(agent *Agent, t *catalog.Tool, binding catalog.Mark, arguments
 	if t == nil {
 		return Decision{Verdict: Hidden, Reason: RemovedByServer}
 	}
-	sampler := Agent{Tools: everything, Approved: everything}
+	sampler := Agent{Tools: allTools, Approved: allTools}
 	if agent != nil {
 		sampler.Tools, sampler.Accounts = agent.Tools, agent.Accounts
 	}
