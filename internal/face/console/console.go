@@ -126,6 +126,9 @@ func Routes() []Route {
 		private("POST /w/{workspace}/settings/members/{id}", (*request).editMember),
 		private("POST /w/{workspace}/settings/invitations", (*request).invite),
 		private("POST /w/{workspace}/settings/invitations/{id}/cancel", (*request).cancelInvitation),
+		private("GET /w/{workspace}/settings/services", (*request).servicesPage),
+		private("POST /w/{workspace}/settings/services", (*request).editServiceToken),
+		private("POST /w/{workspace}/settings/returns", (*request).editReturnAddress),
 		private("GET /w/{workspace}/settings/hosts", (*request).hostsPage),
 		private("POST /w/{workspace}/settings/hosts", (*request).editHost),
 	}
