@@ -1,6 +1,6 @@
 // Toolsearch measures how often the tool index puts a right tool in its top five.
 //
-//	go run ./bench/toolsearch
+//	go run ./bench/toolsearch [-sets development,everyday]
 //
 // It installs pinned versions of public MCP servers from npm, without their
 // install scripts, and lists their tools with no network. Each set of queries
@@ -27,14 +27,15 @@ const (
 func main() {
 	dir := flag.String("dir", "", "where to install the servers (default: in the user's cache folder)")
 	misses := flag.Bool("misses", false, "show the queries that were missed; tuning on them spoils their set")
+	sets := flag.String("sets", "", "the sets of queries to run, separated by commas (default: all)")
 	flag.Parse()
-	if err := run(*dir, *misses); err != nil {
+	if err := run(*dir, strings.FieldsFunc(*sets, func(r rune) bool { return r == ',' }), *misses); err != nil {
 		fmt.Fprintln(os.Stderr, "toolsearch:", err)
 		os.Exit(1)
 	}
 }
 
-func run(dir string, showMisses bool) error {
+func run(dir string, setNames []string, showMisses bool) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 
@@ -66,7 +67,7 @@ func run(dir string, showMisses bool) error {
 	}
 	fmt.Printf("%d tools from %d servers\n", len(all.labels), len(servers))
 
-	sets, err := readQuerySets(all.labels)
+	sets, err := readQuerySets(setNames, all.labels)
 	if err != nil {
 		return err
 	}

@@ -20,19 +20,25 @@ type query struct {
 	right []string // Any of these, as server/tool, is a hit.
 }
 
-// readQuerySets refuses a label that names no tool, which would otherwise pass for a miss.
-func readQuerySets(labels []string) ([]querySet, error) {
-	files, err := queryFiles.ReadDir("queries")
-	if err != nil {
-		return nil, err
-	}
-	var sets []querySet
-	for _, file := range files {
-		content, err := queryFiles.ReadFile("queries/" + file.Name())
+// readQuerySets reads the named sets, or all if none is named. It refuses a
+// label that names no tool, which would otherwise pass for a miss.
+func readQuerySets(names, labels []string) ([]querySet, error) {
+	if len(names) == 0 {
+		files, err := queryFiles.ReadDir("queries")
 		if err != nil {
 			return nil, err
 		}
-		set := querySet{name: strings.TrimSuffix(file.Name(), ".txt")}
+		for _, file := range files {
+			names = append(names, strings.TrimSuffix(file.Name(), ".txt"))
+		}
+	}
+	var sets []querySet
+	for _, name := range names {
+		content, err := queryFiles.ReadFile("queries/" + name + ".txt")
+		if err != nil {
+			return nil, err
+		}
+		set := querySet{name: name}
 		for line := range strings.Lines(string(content)) {
 			if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") {
 				continue
@@ -40,7 +46,7 @@ func readQuerySets(labels []string) ([]querySet, error) {
 			text, right, _ := strings.Cut(line, " => ")
 			q := query{text, strings.Fields(right)}
 			if len(q.right) == 0 || slices.ContainsFunc(q.right, func(label string) bool { return !slices.Contains(labels, label) }) {
-				return nil, fmt.Errorf("%s: %q does not name listed tools", file.Name(), line)
+				return nil, fmt.Errorf("%s: %q does not name listed tools", name, line)
 			}
 			set.queries = append(set.queries, q)
 		}

@@ -14,14 +14,15 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/tooldef"
 )
 
-// BM25's customary constants.
+// BM25's constants, within their customary ranges.
 const (
-	saturation    = 1.2
+	saturation    = 2
 	lengthPenalty = 0.75
 )
 
-// synonymWeight is what a synonym is worth beside the word that was asked for.
-const synonymWeight = 0.8
+// echoWeight is what the other readings of a concept add to its best one. It is
+// small, so that covering another concept beats repeating one.
+const echoWeight = 0.25
 
 // minKinship is the shortest beginning that two terms are unlikely to share by chance.
 const minKinship = 4
@@ -91,21 +92,21 @@ func (x *Index) Search(query string, limit int, keep func(i int) bool) []int {
 		}
 	}
 
-	// Rarity is judged among the kept entries, so the order reveals nothing of hidden tools' words.
-	rarity := func(n int) float64 { return math.Log(1 + (float64(total-n)+0.5)/(float64(n)+0.5)) }
-	exact, related := map[int]float64{}, map[int]float64{}
-	for _, term := range queryTerms(query) {
-		clear(exact)
-		clear(related)
-		x.match(exact, term, kept)
-		x.match(related, term, kept)
-		for _, synonym := range append(x.kin(term), synonyms()[term]...) {
-			x.match(related, synonym, kept)
-		}
-		// A term counts once, by its best reading. Synonyms share one rarity, or an odd one would outweigh the word itself.
-		exactWeight, relatedWeight := rarity(len(exact)), synonymWeight*rarity(len(related))
-		for i, score := range related {
-			scores[i] += max(exactWeight*exact[i], relatedWeight*score)
+	best := make([]float64, len(scores))
+	for _, c := range conceptsOf(query) {
+		c.relate(x.kin(c.term), meantWeight)
+		c.relate([]string{c.term}, 1)
+		clear(best)
+		// In a fixed order, or rounding would break ties at random.
+		for _, term := range slices.Sorted(maps.Keys(c.readings)) {
+			weight := c.readings[term] * x.rarity(term, kept, total)
+			for _, p := range x.postings[term] {
+				if kept[p.entry] {
+					score := weight * p.score
+					scores[p.entry] += echoWeight*score + (1-echoWeight)*max(score-best[p.entry], 0)
+					best[p.entry] = max(best[p.entry], score)
+				}
+			}
 		}
 	}
 
@@ -136,11 +137,14 @@ func (x *Index) kin(term string) (terms []string) {
 	return terms
 }
 
-// match raises the score of each kept entry that has term to that term's.
-func (x *Index) match(scores map[int]float64, term string, kept []bool) {
+// rarity is judged among the kept entries, so the order reveals nothing of hidden
+// tools' words. It is the root of BM25's: among few tools, a word is often rare by chance.
+func (x *Index) rarity(term string, kept []bool, total int) float64 {
+	n := 0
 	for _, p := range x.postings[term] {
 		if kept[p.entry] {
-			scores[p.entry] = max(scores[p.entry], p.score)
+			n++
 		}
 	}
+	return math.Sqrt(math.Log(1 + (float64(total-n)+0.5)/(float64(n)+0.5)))
 }

@@ -72,6 +72,7 @@ func TestFormsOfAWordMeet(t *testing.T) {
 	for _, forms := range []string{
 		"create creates created creating creation", "query queries queried", "run runs running", "add adds added",
 		"status statuses", "address addresses", "deploy deployments", "branch branches", "id ids", "string strings",
+		"note notes noted noting", "type typed typing", "fix fixes fixed", "close closed closing",
 	} {
 		if terms := slices.Compact(appendTerms(nil, forms)); len(terms) != 1 {
 			t.Errorf("%s: got %q", forms, terms)

@@ -8,7 +8,8 @@ import (
 
 var stopWords = setOf(`a about all am an and any are as at be been but by can could did do does for from had has have he her
 	his how i if in inside into is it its me my of on or our please s she should so some still t than that the their them then
-	there these they this those to under us was we were what when where which who why will with without would you your`)
+	there these they this those to under us was we were what when where which who why will with without would you your
+	also down here just let like need no not now off out over really something up very want`)
 
 func setOf(words string) map[string]bool {
 	set := map[string]bool{}
@@ -79,10 +80,19 @@ func stem(word string) string {
 	if !strings.HasSuffix(word, "ss") && !strings.HasSuffix(word, "us") {
 		_ = cut("ies", "y", 2) || cut("s", "", 2)
 	}
-	_ = cut("ied", "y", 2) || cut("ing", "", 3) || cut("ed", "", 3) || cut("tion", "t", 4) || cut("ment", "", 5) || cut("ly", "", 4)
-	cut("e", "", 3)
+	ended := cut("ied", "y", 2) || cut("ing", "", 3) || cut("ed", "", 3) || cut("tion", "t", 4) || cut("ment", "", 5) || cut("ly", "", 4)
+	if (cut("e", "", 3) || ended) && shortSyllable(word) {
+		return word + "e" // "note" and "noted", but not "not".
+	}
 	if n := len(word); n > 3 && word[n-1] == word[n-2] && 'a' <= word[n-1] && word[n-1] <= 'z' {
 		word = word[:n-1] // "running" and "run".
 	}
 	return word
+}
+
+// shortSyllable reports whether word is consonants, one vowel and a consonant
+// that an ending would have doubled.
+func shortSyllable(word string) bool {
+	n := len(word)
+	return n > 2 && strings.IndexAny(word[1:], "aeiouy") == n-3 && !strings.ContainsAny(word[:1], "aeiou") && !strings.ContainsAny(word[n-1:], "aeiouwxys")
 }
