@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/state/store"
 	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
@@ -236,5 +237,31 @@ func TestCallFromTheCommandLineAsks(t *testing.T) {
 		s.wantText(s.front.Must(call...), `paid {"n":1}`, "This call ran at")
 		s.front.Fails("pending", call...)
 		s.wantSent(`{"n":1}`)
+	})
+}
+
+func TestCallThatJoinedAWithdrawnRecordRunsOnce(t *testing.T) {
+	onEach(t, func(s *site) {
+		s.set("approval-hold", "default")
+		first := s.hold(s.agent, pay, `{}`)
+		s.front.Must("tool", "set", "bank/pay", "--mode", "run")
+		second := s.hold(s.front.Client(s.token, mcptest.Legacy), pay, `{}`)
+
+		// As if the cancellation came between the second's finding the record and being counted.
+		err := s.front.Services.Approvals.Changes.Store.Write(s.Context(), func(tx *store.Tx) error {
+			r, err := tx.LockApproval(s.Context(), first.id)
+			if err != nil {
+				return err
+			}
+			r.Waiters--
+			return tx.SaveApproval(s.Context(), r)
+		})
+		if err != nil {
+			s.Fatal(err)
+		}
+		first.cancel()
+
+		s.wantResult(second.response(), `{}`)
+		s.wantSent(`{}`)
 	})
 }
