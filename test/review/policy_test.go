@@ -133,3 +133,26 @@ func TestTryShowsTheRequestAndNeverSendsIt(t *testing.T) {
 	g.fails("not_found", "tool try acme/other")
 	equal(t, "calls sent", len(s.Calls()), 0)
 }
+
+func TestExplainForeseesCallsThatCannotBeSent(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	g.connect("acme", reads("plain"), strings.TrimSuffix(reads("job"), "}")+`,"execution":{"taskSupport":"required"}}`)
+	g.do("connector set acme --setting max-request=1KiB")
+	c := g.agent("a", "--allow * --index-threshold 1")
+	large := `{"text":"` + strings.Repeat("x", 1024) + `"}`
+
+	for _, tt := range []struct{ tool, arguments, reason, says string }{
+		{"acme_job", `{}`, "unsupported", "as a task"},
+		{"acme_plain", large, "too_large", "max-request"},
+		{"acme_call_tool", `{"name":"acme_job"}`, "unsupported", "as a task"},
+		{"acme_call_tool", `{"name":"acme_plain","arguments":` + large + `}`, "too_large", "max-request"},
+	} {
+		expect(t, c, tt.tool, tt.arguments, tt.reason)
+		e := ask[[]agent.Explanation](g, "tool explain --agent a", tt.tool, tt.arguments)[0]
+		equal(t, tt.tool, string(e.Verdict)+" "+string(e.Reason), "refused "+tt.reason)
+		contains(t, e.Because, tt.says)
+	}
+	all := ask[[]agent.Explanation](g, "tool explain --agent a")
+	equal(t, "without arguments", string(all[0].Verdict+" "+all[1].Verdict), "refused runs")
+}

@@ -71,7 +71,7 @@ type Question struct {
 	Unattended bool            `json:"unattended,omitzero"`
 }
 
-// An Explanation is policy's decision for one account's tool.
+// An Explanation is the decision for one account's tool.
 type Explanation struct {
 	Tool      string         `json:"tool"`
 	Connector string         `json:"connector,omitempty"`
@@ -91,7 +91,8 @@ func (s *Service) Explain(scope change.Scope, name string, q Question) ([]Explan
 	}
 	caller.Unattended = q.Unattended
 	w, view := caller.Workspace, s.Dispatcher.View(caller)
-	explain := func(t *catalog.Tool, d policy.Decision) Explanation {
+	explain := func(r policy.Resolution) Explanation {
+		t, d := r.Tool, dispatch.Foresee(w, r)
 		e := Explanation{Tool: q.Tool, Verdict: d.Verdict, Reason: d.Reason, Because: d.Sentence()}
 		if t != nil {
 			e.Tool, e.Connector = w.Table.ListedName(t), t.Account.ID
@@ -124,11 +125,11 @@ func (s *Service) Explain(scope change.Scope, name string, q Question) ([]Explan
 		if !ours {
 			r = policy.Resolve(caller.Policy(), route, arguments, members)
 		}
-		return []Explanation{explain(r.Tool, r.Decision)}, nil
+		return []Explanation{explain(r)}, nil
 	}
 	list := make([]Explanation, len(route.Tools))
 	for i, t := range route.Tools {
-		list[i] = explain(t, policy.Decide(caller.Policy(), t, nil))
+		list[i] = explain(policy.Resolution{Decision: policy.Decide(caller.Policy(), t, nil), Tool: t})
 	}
 	return list, nil
 }

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/policy"
@@ -135,22 +136,37 @@ func (d *Dispatcher) decide(ctx context.Context, c *Call) Reply {
 
 // unfit returns the reply to a call that policy allows but that cannot be made.
 func unfit(c *Call, call *approval.Call) (policy.Reason, Reply) {
-	def, limits := call.Tool.Reviewed, call.Connector.Limits
 	if c.Headers != nil {
-		if err := def.CheckParamHeaders(c.Arguments, c.Headers); err != nil {
+		if err := call.Tool.Reviewed.CheckParamHeaders(c.Arguments, c.Headers); err != nil {
 			return "header_mismatch", Reply{Error: mcp.Error{Code: mcp.CodeHeaderMismatch, Message: err.Error()}.JSON(), BadRequest: true}
 		}
 	}
-	var f *fault.Failure
-	switch {
-	case int64(len(c.Arguments)) > limits.MaxRequest:
-		f = settings.Exceeded(fault.TooLarge, "The arguments are larger than", "max-request", settings.Size(limits.MaxRequest))
-	case def.NeedsTask:
-		f = fault.New(fault.Unsupported, "%s can only be called as a task, and Toolwicket does not relay tasks.", c.Name).Then("Use another tool.")
-	default:
-		return "", Reply{}
+	if f := unsendable(c.Name, call.Connector, call.Tool, call.Arguments); f != nil {
+		return policy.Reason(f.Code), failureReply(f)
 	}
-	return policy.Reason(f.Code), failureReply(f)
+	return "", Reply{}
+}
+
+// unsendable says why no request can be made of a call, by whatever route it came.
+func unsendable(name string, connector *snapshot.Connector, t *catalog.Tool, arguments []byte) *fault.Failure {
+	switch limit := connector.Limits.MaxRequest; {
+	case int64(len(arguments)) > limit:
+		return settings.Exceeded(fault.TooLarge, "The arguments are larger than", "max-request", settings.Size(limit))
+	case t.Reviewed.NeedsTask:
+		return fault.New(fault.Unsupported, "%s can only be called as a task, and Toolwicket does not relay tasks.", name).Then("Use another tool.")
+	}
+	return nil
+}
+
+// Foresee returns the decision that a call ends with, given policy's.
+func Foresee(w *snapshot.Workspace, r policy.Resolution) policy.Decision {
+	if r.Tool == nil || r.Verdict == policy.Hidden || r.Verdict == policy.Refused {
+		return r.Decision
+	}
+	if f := unsendable(w.Table.ListedName(r.Tool), w.ConnectorOf(r.Tool), r.Tool, r.Arguments); f != nil {
+		return explainedRefusal(f)
+	}
+	return r.Decision
 }
 
 // unknownTool answers a hidden tool and one that does not exist alike.

@@ -57,7 +57,7 @@ func (d *Dispatcher) ExplainOwn(caller *snapshot.Caller, name string, members mc
 	}
 	c := &Call{Name: name, Members: members}
 	if f := c.unwrap(); f != nil {
-		return policy.Resolution{Decision: policy.Decision{Verdict: policy.Refused, Reason: policy.Reason(f.Code), Detail: f.Error()}}, true
+		return policy.Resolution{Decision: explainedRefusal(f)}, true
 	}
 	return policy.Resolve(caller.Policy(), caller.Workspace.Table.Route(c.Name).Within(provider), c.Arguments, c.Members), true
 }

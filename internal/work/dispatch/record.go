@@ -55,3 +55,10 @@ func (d *Dispatcher) RecordUnread(caller *snapshot.Caller, f *fault.Failure, rec
 func refusal(code fault.Code) policy.Decision {
 	return policy.Decision{Verdict: policy.Refused, Reason: policy.Reason(code)}
 }
+
+// explainedRefusal is a refusal that says why, for a person who asks.
+func explainedRefusal(f *fault.Failure) policy.Decision {
+	decision := refusal(f.Code)
+	decision.Detail = f.Error()
+	return decision
+}
