@@ -22,6 +22,21 @@ import (
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 )
 
+func TestReasonForAYesFollowsTheResult(t *testing.T) {
+	onEach(t, func(s *site) {
+		id := s.ask(`{}`)
+		s.back.Must("approval", "approve", id, "--reason", "Only this once.")
+		s.await(id, "done")
+
+		r := s.agent.Call(pay, `{}`)
+		s.wantResult(r, `{}`)
+		s.wantText(r.Body, "The person who approved this call added: Only this once.")
+		if entries := s.back.Audit("--action", "approval.approve"); len(entries) != 1 || entries[0].Detail != "Only this once." {
+			s.Errorf("the audit log has %+v, want one yes with its reason", entries)
+		}
+	})
+}
+
 func TestDenialReachesTheAgent(t *testing.T) {
 	onEach(t, func(s *site) {
 		const reason = `Not over 100% of "the" budget.`

@@ -7,8 +7,8 @@ import (
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 )
 
-// A Denial is a person's no.
-type Denial struct {
+// A Remark goes with a person's yes or no.
+type Remark struct {
 	Reason string `json:"reason,omitempty" doc:"The agent reads it."`
 }
 
@@ -16,6 +16,18 @@ type Denial struct {
 type OneApproval struct {
 	InWorkspace
 	ID string `path:"id"`
+}
+
+type approvalAnswer struct {
+	OneApproval
+	Body *Remark
+}
+
+func (a *approvalAnswer) reason() string {
+	if a.Body == nil {
+		return ""
+	}
+	return a.Body.Reason
 }
 
 func (s *server) approvalRoutes() {
@@ -42,15 +54,11 @@ func (s *server) approvalRoutes() {
 			return s.Approvals.Show(ctx, scope, in.ID)
 		})
 	route(s, "POST /approvals/{id}/approve", "approve", "Say yes, which runs the call once",
-		func(ctx context.Context, scope change.Scope, in *OneApproval) (*approval.Approval, error) {
-			return s.Approvals.Approve(ctx, scope, in.ID)
+		func(ctx context.Context, scope change.Scope, in *approvalAnswer) (*approval.Approval, error) {
+			return s.Approvals.Approve(ctx, scope, in.ID, in.reason())
 		})
-	type denial struct {
-		OneApproval
-		Body Denial
-	}
 	route(s, "POST /approvals/{id}/deny", "deny", "Say no",
-		func(ctx context.Context, scope change.Scope, in *denial) (*approval.Approval, error) {
-			return s.Approvals.Deny(ctx, scope, in.ID, in.Body.Reason)
+		func(ctx context.Context, scope change.Scope, in *approvalAnswer) (*approval.Approval, error) {
+			return s.Approvals.Deny(ctx, scope, in.ID, in.reason())
 		})
 }

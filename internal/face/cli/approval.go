@@ -18,10 +18,9 @@ import (
 
 func (a *App) approvalCommands() *cobra.Command {
 	var (
-		state  string
-		all    bool
-		limit  int
-		denial api.Denial
+		state string
+		all   bool
+		limit int
 	)
 	listCmd := a.Command("list", "List the calls that wait for a yes", 0, 0, func(ctx context.Context, _ []string) error {
 		r := get("approvals").where("state", either(all, approval.Any, state), "limit", strconv.Itoa(limit))
@@ -37,19 +36,22 @@ func (a *App) approvalCommands() *cobra.Command {
 	listCmd.Flags().StringVar(&state, "state", approval.Pending, "list those in this `state`")
 	listCmd.Flags().BoolVar(&all, "all", false, "list those in any state, newest first")
 	listCmd.Flags().IntVar(&limit, "limit", 100_000, "list at most this `many`")
-	deny := a.Command("deny ID", "Say no", 1, 1, func(ctx context.Context, args []string) error {
-		return show(ctx, a, post(denial, "approvals", args[0], "deny"), renderAnswered)
-	})
-	deny.Flags().StringVar(&denial.Reason, "reason", "", "the `text` that the agent reads")
-	approve := a.Command("approve ID", "Say yes, which runs the call once", 1, 1, func(ctx context.Context, args []string) error {
-		return show(ctx, a, post(nil, "approvals", args[0], "approve"), renderAnswered)
-	})
-	needsNoYes(approve, deny)
-	return group("approval", "Answer the calls that wait for a yes", listCmd, approve, deny,
+	return group("approval", "Answer the calls that wait for a yes", listCmd,
+		a.answerCommand("approve", "Say yes, which runs the call once"), a.answerCommand("deny", "Say no"),
 		a.Command("show ID", "Show a call with its complete arguments", 1, 1, func(ctx context.Context, args []string) error {
 			return show(ctx, a, get("approvals", args[0]), renderApproval)
 		}),
 		a.Command("watch", "Show calls as they come; on a terminal, answer them", 0, 0, func(ctx context.Context, _ []string) error { return a.watch(ctx) }))
+}
+
+func (a *App) answerCommand(word, short string) *cobra.Command {
+	var remark api.Remark
+	cmd := a.Command(word+" ID", short, 1, 1, func(ctx context.Context, args []string) error {
+		return show(ctx, a, post(remark, "approvals", args[0], word), renderAnswered)
+	})
+	cmd.Flags().StringVar(&remark.Reason, "reason", "", "the `text` that the agent reads")
+	needsNoYes(cmd)
+	return cmd
 }
 
 func renderApproval(p *page, c approval.Approval) {
@@ -150,7 +152,7 @@ func (a *App) askVerdict(ctx context.Context, id string) (_ route, answered bool
 			return post(nil, "approvals", id, word), true, nil
 		case word == "deny":
 			reason, err := a.ask(ctx, "A reason for the agent, if any", "")
-			return post(api.Denial{Reason: reason}, "approvals", id, word), true, err
+			return post(api.Remark{Reason: reason}, "approvals", id, word), true, err
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (q *request) answer() (err error) {
 	case "deny":
 		call, err = q.Approvals.Deny(q.ctx, q.scope, q.id(), q.form("reason"))
 	case "approve", "always":
-		call, err = q.Approvals.Approve(q.ctx, q.scope, q.id())
+		call, err = q.Approvals.Approve(q.ctx, q.scope, q.id(), "")
 	default:
 		err = fault.New(fault.Invalid, "No answer was given.").Then("Press Approve or Deny.")
 	}

@@ -96,16 +96,16 @@ func (d *Desk) Show(ctx context.Context, scope change.Scope, id string) (*Approv
 }
 
 // Approve says yes to a pending call, which then runs. It returns once the call
-// has started, or has failed unsent.
-func (d *Desk) Approve(ctx context.Context, scope change.Scope, id string) (*Approval, error) {
+// has started, or has failed unsent. The agent reads any reason after the result.
+func (d *Desk) Approve(ctx context.Context, scope change.Scope, id, reason string) (*Approval, error) {
 	wake, unsubscribe := d.Changes.Bus.Wakeups(recordTopic(id))
 	defer unsubscribe()
-	r, err := d.answer(ctx, scope, id, func(ctx context.Context, tx *store.Tx, r *store.Approval) error {
+	r, err := d.answer(ctx, scope, id, reason, func(ctx context.Context, tx *store.Tx, r *store.Approval) error {
 		r.State = Approved
 		if err := d.Jobs.Schedule(ctx, tx, jobKind, r.ID, nil, store.Now()); err != nil {
 			return err
 		}
-		return d.Changes.Record(ctx, tx, scope, action("approval.approve", r), "")
+		return d.Changes.Record(ctx, tx, scope, action("approval.approve", r), "%s", r.Note)
 	})
 	if err != nil {
 		return nil, err
@@ -125,13 +125,8 @@ func (d *Desk) Approve(ctx context.Context, scope change.Scope, id string) (*App
 
 // Deny says no to a pending call. The agent reads the reason.
 func (d *Desk) Deny(ctx context.Context, scope change.Scope, id, reason string) (*Approval, error) {
-	const maxReason = 4000
-	if len(reason) > maxReason {
-		return nil, fault.New(fault.TooLarge, "A reason has at most %d bytes.", maxReason).Then("Shorten it.")
-	}
-	r, err := d.answer(ctx, scope, id, func(ctx context.Context, tx *store.Tx, r *store.Approval) error {
+	r, err := d.answer(ctx, scope, id, reason, func(ctx context.Context, tx *store.Tx, r *store.Approval) error {
 		d.end(r, Denied)
-		r.Note = store.Text(strings.TrimSpace(reason), maxReason)
 		return d.Changes.Record(ctx, tx, scope, action("approval.deny", r), "%s", r.Note)
 	})
 	if err != nil {
@@ -140,9 +135,13 @@ func (d *Desk) Deny(ctx context.Context, scope change.Scope, id, reason string) 
 	return d.view(r), nil
 }
 
-func (d *Desk) answer(ctx context.Context, scope change.Scope, id string, decide func(context.Context, *store.Tx, *store.Approval) error) (*store.Approval, error) {
+func (d *Desk) answer(ctx context.Context, scope change.Scope, id, reason string, decide func(context.Context, *store.Tx, *store.Approval) error) (*store.Approval, error) {
 	if _, err := d.Changes.Read(scope, change.Admin); err != nil {
 		return nil, err
+	}
+	const maxReason = 4000
+	if len(reason) > maxReason {
+		return nil, fault.New(fault.TooLarge, "A reason has at most %d bytes.", maxReason).Then("Shorten it.")
 	}
 	ctx = context.WithoutCancel(ctx)
 	return d.step(ctx, store.Text(id, 64), func(tx *store.Tx, r *store.Approval) (bool, error) {
@@ -158,7 +157,7 @@ func (d *Desk) answer(ctx context.Context, scope change.Scope, id string, decide
 		case state != Pending:
 			return false, fault.New(fault.Conflict, "This call does not wait any more: its state is %s.", state).Then("%s", r.Note)
 		}
-		r.Approver, r.DecidedAt = scope.Actor.Name, store.Now()
+		r.Approver, r.DecidedAt, r.Note = scope.Actor.Name, store.Now(), store.Text(strings.TrimSpace(reason), maxReason)
 		return true, decide(ctx, tx, r)
 	})
 }

@@ -66,6 +66,9 @@ func (d *Desk) response(ctx context.Context, r *store.Approval, late bool) (*Res
 	if err := m.Parse(stored); err != nil {
 		return nil, err
 	}
+	if r.State == Done && r.Note != "" && m.Error == nil {
+		m.Result = mcp.WithText(m.Result, "The person who approved this call added: "+r.Note)
+	}
 	if late && m.Error == nil {
 		m.Result = mcp.WithText(m.Result, "This call "+when+", after a person approved it.")
 	}
