@@ -156,3 +156,15 @@ func TestExplainForeseesCallsThatCannotBeSent(t *testing.T) {
 	all := ask[[]agent.Explanation](g, "tool explain --agent a")
 	equal(t, "without arguments", string(all[0].Verdict+" "+all[1].Verdict), "refused runs")
 }
+
+func TestEntriesThatCoverNothingAreNamed(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	lacks(t, g.do("agent add early --allow acme_*"), "no tool")
+	g.connect("acme", writes("send"))
+
+	contains(t, g.do("agent add a --allow acme_sned"), "acme_sned allows no tool")
+	lacks(t, g.do("agent allow a send"), "no tool")
+	contains(t, g.do("agent set a --approve send"), "send approves no tool")
+	lacks(t, g.do("agent set a --approve acme_send"), "no tool")
+}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/policy"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
@@ -150,6 +151,23 @@ func (e Edit) apply(w *snapshot.Workspace, row *store.Agent) (_ string, err erro
 	return strings.Join(said, "; "), err
 }
 
+// idleEntries warns of the entries just given that cover no tool, as a mistyped one does.
+func (e Edit) idleEntries(w *snapshot.Workspace, a *snapshot.Agent) (warnings []string) {
+	check := func(list *policy.Allowlist, given []string, format string) {
+		if len(given) == 0 || len(w.Connectors) == 0 {
+			return
+		}
+		for _, m := range matches(w, list) {
+			if len(m.Tools) == 0 && slices.Contains(given, m.Entry) {
+				warnings = append(warnings, fmt.Sprintf(format, m.Entry))
+			}
+		}
+	}
+	check(a.Policy.Tools, slices.Concat(e.Allow, e.AddAllow), "%s allows no tool at present. See the names with: toolwicket tool list")
+	check(a.Policy.Approved, slices.Concat(e.Approve, e.AddApprove), "%s approves no tool at present. The approval allowlist takes whole names and globs.")
+	return warnings
+}
+
 func byProvider(w *snapshot.Workspace, connectors []string) (map[string][]string, error) {
 	accounts := map[string][]string{}
 	for _, name := range connectors {
@@ -185,7 +203,9 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 		return nil, err
 	}
 	a, _ := w.Agent(name) // It has just been saved.
-	return new(s.summarize(w, a)), nil
+	v := s.summarize(w, a)
+	v.Warnings = append(v.Warnings, e.idleEntries(w, a)...)
+	return &v, nil
 }
 
 // A NewAgent is an agent to add.
@@ -235,7 +255,7 @@ func (s *Service) Add(ctx context.Context, scope change.Scope, n NewAgent) (*Add
 		return nil, err
 	}
 	a, _ := w.Agent(n.Name) // It has just been saved.
-	added.Warnings = s.summarize(w, a).Warnings
+	added.Warnings = append(s.summarize(w, a).Warnings, n.idleEntries(w, a)...)
 	return added, nil
 }
 
