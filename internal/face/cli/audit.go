@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/core/tooldef"
@@ -32,6 +33,9 @@ func (a *App) auditCommands() *cobra.Command {
 				if value, err = moment(value); err != nil {
 					return nil, err
 				}
+			}
+			if name == "connector" {
+				value = cmp.Or(catalog.Slug(value), value)
 			}
 			pairs = append(pairs, name, value)
 		}
@@ -63,7 +67,7 @@ func (a *App) auditCommands() *cobra.Command {
 	cmd := group("audit", "Read the record of calls and changes", listCmd, export)
 	cmd.PersistentFlags().BoolVar(&installation, "installation", false, "read the log of sign-ins, accounts and workspaces, as an operator")
 	for name, usage := range map[string]string{
-		"agent": "only the calls of the agent of this `name`", "connector": "only those about the connector with this `id`",
+		"agent": "only the calls of the agent of this `name`", "connector": "only those about the connector of this `name`",
 		"tool": "only the calls of the tool that agents know by this `name`", "action": "only this `action`, such as call or connector.add",
 		"outcome": "only this `outcome`, such as ok or outcome_unknown", "after": "go on after the entry with this `id`",
 		"since": "from this `time` on: 2h for two hours ago, a date, or RFC 3339", "until": "before this `time`",

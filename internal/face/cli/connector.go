@@ -63,7 +63,6 @@ func (a *App) connectorSetCommand() *cobra.Command {
 		edit                          connector.Edit
 		credential                    credentialFlags
 		local                         localEditFlags
-		access                        string
 		settings                      []string
 		noCredential, disable, enable bool
 	)
@@ -86,7 +85,7 @@ func (a *App) connectorSetCommand() *cobra.Command {
 		if disable || enable {
 			edit.Disabled = &disable
 		}
-		edit.Access, edit.Picked = catalog.Access(access), replacement(edit.Picked)
+		edit.Picked = replacement(edit.Picked)
 		return showStarting(ctx, a, patch(edit, "connectors", args[0]), func(p *page, d connector.Detail) {
 			if renderSummary(p, d.Summary); d.Counts.Unreviewed() > 0 {
 				p.line("Its tools wait for a review: toolwicket connector show %s", d.ID)
@@ -102,7 +101,7 @@ func (a *App) connectorSetCommand() *cobra.Command {
 	f.BoolVar(&noCredential, "no-credential", false, "send no credential")
 	f.BoolVar(&disable, "disable", false, "hide all its tools")
 	f.BoolVar(&enable, "enable", false, "undo --disable")
-	f.StringVar(&access, "access", "", "which tools agents may get: `all|read-only|picked`")
+	f.Var(oneOf(&edit.Access, catalog.AllTools, catalog.ReadOnlyTools, catalog.PickedTools), "access", "which tools agents may get: `all|read-only|picked`")
 	f.StringArrayVar(&edit.Picked, "pick", nil, "a picked `tool`; those given replace the others")
 	f.StringArrayVar(&settings, "setting", nil, "a limit of its own, as `NAME=VALUE`; the value default drops it")
 	needsNoYes(cmd)
@@ -155,7 +154,7 @@ func (a *App) acceptCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.StringVar(&acceptance.Version, "version", "", "the `version` that you reviewed")
 	f.StringArrayVar(&acceptance.Tools, "tool", nil, "accept only this `tool`")
-	f.StringArrayVar(&acceptance.Agents, "agent", nil, "give the new tools to the agent of this `name`")
+	f.StringSliceVar(&acceptance.Agents, "agent", nil, "give the new tools to the agent of this `name`")
 	f.StringArrayVar(&modes, "mode", nil, "a mode in place of the proposed one, as `TOOL=run|ask|off`")
 	f.BoolVarP(&yes, "yes", "y", false, "accept the version last shown, without asking")
 	return cmd

@@ -53,7 +53,7 @@ type addFlags struct {
 }
 
 func (f *addFlags) registerReview(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&f.agents, "agent", nil, "give the tools to the agent of this `name`")
+	flags.StringSliceVar(&f.agents, "agent", nil, "give the tools to the agent of this `name`")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "accept the tools and their proposed modes without a review")
 }
 

@@ -175,3 +175,21 @@ func pairs(flag string, given []string) (map[string]string, error) {
 	}
 	return values, nil
 }
+
+// A choice is a flag that takes one of a few words, in any letter case.
+type choice[T ~string] struct {
+	value   *T
+	options []T
+}
+
+func oneOf[T ~string](value *T, options ...T) choice[T] { return choice[T]{value, options} }
+
+func (c choice[T]) String() string { return string(*c.value) }
+func (choice[T]) Type() string     { return "string" }
+
+func (c choice[T]) Set(text string) error {
+	if *c.value = T(strings.ToLower(text)); !slices.Contains(c.options, *c.value) {
+		return fmt.Errorf("give one of %q", c.options)
+	}
+	return nil
+}

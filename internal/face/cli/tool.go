@@ -66,12 +66,11 @@ func (a *App) setTool(ctx context.Context, owner, tool string, edit connector.To
 func (a *App) toolSetCommand() *cobra.Command {
 	var (
 		edit               connector.ToolEdit
-		mode               string
 		unattended, picked bool
 		cmd                *cobra.Command
 	)
 	cmd = a.toolCommand("set CONNECTOR/TOOL", "Set a tool's mode or mark", 0, func(ctx context.Context, owner, tool string, _ []string) error {
-		if edit.Mode = catalog.Mode(mode); cmd.Flags().Changed("unattended") {
+		if cmd.Flags().Changed("unattended") {
 			edit.Unattended = &unattended
 		}
 		if cmd.Flags().Changed("picked") {
@@ -84,10 +83,10 @@ func (a *App) toolSetCommand() *cobra.Command {
 		})
 	})
 	f := cmd.Flags()
-	f.StringVar(&mode, "mode", "", "`run|ask|off`")
+	f.Var(oneOf(&edit.Mode, catalog.Runs, catalog.AsksFirst, catalog.Off), "mode", "`run|ask|off`")
 	f.BoolVar(&unattended, "unattended", false, "let unattended tokens call it; --unattended=false clears the mark")
 	f.BoolVar(&picked, "picked", false, "count it among the connector's picked tools")
-	f.StringArrayVar(&edit.ApproveFor, "approve-for", nil, "put it on the approval allowlist of the agent of this `name`")
+	f.StringSliceVar(&edit.ApproveFor, "approve-for", nil, "put it on the approval allowlist of the agent of this `name`")
 	return cmd
 }
 
@@ -126,7 +125,10 @@ func (a *App) ruleCommands() *cobra.Command {
 		}),
 		a.toolCommand("remove CONNECTOR/TOOL EXPRESSION|all", "Remove a rule", 1, func(ctx context.Context, owner, tool string, rest []string) error {
 			edit := connector.ToolEdit{RemoveRule: arg(rest, 0)}
-			if edit.RemoveRule == "all" {
+			switch edit.RemoveRule {
+			case "":
+				return fault.New(fault.Invalid, "No rule was named.").Then("Give its expression, or all. See them with: toolwicket tool rule list %s/%s", owner, tool)
+			case "all":
 				edit = connector.ToolEdit{Rules: []catalog.Rule{}}
 			}
 			return a.setTool(ctx, owner, tool, edit, renderRules)

@@ -1,0 +1,24 @@
+package review
+
+import (
+	"testing"
+
+	"github.com/toolwicket/toolwicket/internal/mcptest"
+)
+
+func TestCommandsTakeWhatPeopleType(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	a, b := g.agent("a", ""), g.agent("b", "")
+	s := mcptest.NewServer(t, mcptest.Options{Tools: []string{reads("find")}})
+	g.do("connector add --yes --provider acme --agent a,b "+s.URL+" --name", "Café Zürich")
+	sees(t, a, "acme_find")
+	sees(t, b, "acme_find")
+	equal(t, "entries under the connector's name", len(g.Audit("--action", "connector.add", "--connector", "Café Zürich")), 1)
+
+	g.do("tool set cafe_zurich/find --mode Ask")
+	expect(t, a, "acme_find", `{}`, pending)
+	contains(t, g.fails("invalid", "tool set cafe_zurich/find --mode runs"), "--mode", "ask", "toolwicket tool set --help")
+	contains(t, g.fails("invalid", "connector set cafe_zurich --access readonly"), "--access", "read-only")
+	contains(t, g.fails("invalid", "tool rule remove cafe_zurich/find"), "tool rule list cafe_zurich/find")
+}
