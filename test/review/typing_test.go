@@ -22,3 +22,17 @@ func TestCommandsTakeWhatPeopleType(t *testing.T) {
 	contains(t, g.fails("invalid", "connector set cafe_zurich --access readonly"), "--access", "read-only")
 	contains(t, g.fails("invalid", "tool rule remove cafe_zurich/find"), "tool rule list cafe_zurich/find")
 }
+
+func TestANameMeansOneConnector(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	s := g.connect("live", reads("find"))
+	g.connect("trial", reads("find"))
+
+	contains(t, g.fails("conflict", "connector set trial --name Live"), "live")
+	g.do("connector set trial --name", "Old Trial")
+	g.do("connector set old_trial --name Staging")
+	equal(t, "by its new name", g.show("Staging").ID, "trial")
+	equal(t, "by its id", g.show("trial").Name, "Staging")
+	g.fails("conflict", "connector add --yes --name staging", s.URL)
+}

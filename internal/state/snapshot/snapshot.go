@@ -201,10 +201,16 @@ func (s *Snapshot) AgentByUID(uid string) *Agent { return s.agents[uid] }
 // records that matter all existed when it was loaded.
 func (s *Snapshot) MayJoin(call store.OpenCall) *atomic.Bool { return s.open[call] }
 
-// Connector returns the connector with an id, or with a name that gives that id.
+// Connector returns the connector with an id or a name, however that is spelled.
 func (w *Workspace) Connector(name string) (*Connector, error) {
-	if c := w.connectors[catalog.Slug(name)]; c != nil {
+	slug := catalog.Slug(name)
+	if c := w.connectors[slug]; c != nil {
 		return c, nil
+	}
+	for _, c := range w.Connectors { // Renaming one leaves its id.
+		if catalog.Slug(c.Name) == slug {
+			return c, nil
+		}
 	}
 	return nil, fault.New(fault.NotFound, "There is no connector named %.80q.", name).Then("See them with: toolwicket connector list")
 }

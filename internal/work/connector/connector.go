@@ -68,6 +68,7 @@ func (s *Service) editAs(ctx context.Context, scope change.Scope, need change.Ro
 		if err != nil {
 			return err
 		}
+		name = connector.ID // f may rename it.
 		return f(ctx, c, connector)
 	})
 	if err != nil {

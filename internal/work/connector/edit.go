@@ -117,6 +117,9 @@ func (e Edit) apply(w *snapshot.Workspace, row *store.Connector) (said []string,
 		if err := checkName(name); err != nil {
 			return nil, err
 		}
+		if other, err := w.Connector(name); err == nil && other.UID != row.UID {
+			return nil, fault.New(fault.Conflict, "%s already names the connector %s.", name, other.ID).Then("Choose another name.")
+		}
 		row.Name, said = name, append(said, "name "+name)
 	}
 	if e.Category != "" {
