@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +26,7 @@ func (a *App) connectorCommands() *cobra.Command {
 		a.Command("list", "List the connectors", 0, 0, func(ctx context.Context, _ []string) error {
 			return show(ctx, a, get("connectors"), func(p *page, connectors []connector.Summary) {
 				list(p, connectors, "No connectors yet. Add one with: toolwicket connector add URL", "ID\tPROVIDER\tTOOLS\tSTATUS\tORIGIN", func(c connector.Summary) []any {
-					return []any{c.ID, c.Provider, c.Counts.Tools, strings.ReplaceAll(c.Status, "_", " "), c.Origin}
+					return []any{c.ID, c.Provider, c.Counts.Tools, statusWords(c.Status), c.Origin}
 				})
 			})
 		}),

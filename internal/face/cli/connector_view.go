@@ -92,6 +92,10 @@ func renderToolTable(p *page, tools []connector.Tool) {
 	})
 }
 
+func statusWords(status string) string {
+	return either(status == connector.WaitsForSignIn, "waits for a sign-in", strings.ReplaceAll(status, "_", " "))
+}
+
 func renderSummary(p *page, c connector.Summary) {
 	var limits []string
 	for _, name := range slices.Sorted(maps.Keys(c.Settings)) {
@@ -105,8 +109,8 @@ func renderSummary(p *page, c connector.Summary) {
 	if server == nil {
 		server = []string{"Address", either(c.URL == "", c.Origin, c.URL), "Credential", strings.ReplaceAll(c.Credential, "_", " ") + either(c.EachPerson, ", each person their own", ""), "Signed in by", c.SignedInBy, "Headers", strings.Join(c.Headers, ", ")}
 	}
-	p.facts(slices.Concat([]string{"Name", c.Name + " (" + c.ID + ")", "Status", strings.ReplaceAll(c.Status, "_", " "), "Failure", failure}, server, []string{
-		"Provider", c.Provider + either(c.KeepNames, " (keeps its own names)", ""), "Protocol", fmt.Sprintf("%s over %s", c.Protocol, c.Transport),
+	p.facts(slices.Concat([]string{"Name", c.Name + " (" + c.ID + ")", "Status", statusWords(c.Status), "Failure", failure}, server, []string{
+		"Provider", c.Provider + either(c.KeepNames, " (keeps its own names)", ""), "Protocol", either(c.Unchecked, "", fmt.Sprintf("%s over %s", c.Protocol, c.Transport)),
 		"Category", c.Category, "Follow-ups", strings.Join(c.Followups, ", "),
 		"Tool access", string(c.Access), "Settings", strings.Join(limits, " "), "Checked", when(c.CheckedAt),
 	})...)
@@ -120,8 +124,15 @@ func renderSummary(p *page, c connector.Summary) {
 func renderDetail(p *page, d connector.Detail) {
 	renderSummary(p, d.Summary)
 	p.line("")
-	renderToolTable(p, d.Tools)
+	if d.Unchecked {
+		p.line("Its tools are not checked yet.")
+	} else {
+		renderToolTable(p, d.Tools)
+	}
 	renderAllRemarks(p, d.Tools)
+	if d.Status == connector.WaitsForSignIn {
+		p.line("Next: toolwicket connector signin %s", d.ID)
+	}
 	if d.Counts.Unreviewed()+d.Counts.Lapsed > 0 {
 		p.line("")
 		renderChanges(p, d)

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	offeredTimeout  = 5 * time.Second
+	offeredTimeout  = 10 * time.Second
 	discoverTimeout = 30 * time.Second
 	maxIssuers      = 4
 
@@ -25,7 +25,11 @@ func (a *Agent) Offered(ctx context.Context, server *url.URL, c Challenge) bool 
 	ctx, cancel := context.WithTimeout(ctx, offeredTimeout)
 	defer cancel()
 	s := a.search(server)
-	return s.resource(ctx, c) != nil || s.issuer(ctx, &url.URL{Scheme: server.Scheme, Host: server.Host}) != nil
+	// A document that the server names, and that cannot be had just now, exists all the same.
+	if s.resource(ctx, c) != nil || c.ResourceMetadata != "" && s.trouble != nil {
+		return true
+	}
+	return s.issuer(ctx, &url.URL{Scheme: server.Scheme, Host: server.Host}) != nil
 }
 
 // Discover finds the server's authority. The challenge may be empty.

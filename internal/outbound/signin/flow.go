@@ -65,7 +65,7 @@ func (k *Keeper) Begin(ctx context.Context, purpose Purpose, c *snapshot.Connect
 	if _, err := k.load(ctx, k.Store.Queries, c.UID, clientRow, &kn); err != nil {
 		return "", err
 	}
-	f := flow{Purpose: purpose, Secrets: hash(string(c.Sealed)), State: rand.Text(), Verifier: oauth2.GenerateVerifier()}
+	f := flow{Purpose: purpose, Secrets: c.Secrets.Digest(), State: rand.Text(), Verifier: oauth2.GenerateVerifier()}
 	if f.Authority, err = agent.Discover(ctx, server, oauth.ParseChallenge(challenger(ctx)), given); err != nil {
 		return "", err
 	}
@@ -162,7 +162,7 @@ func (k *Keeper) Finish(ctx context.Context, query url.Values, browser string) (
 	}
 	result := &Result{Purpose: f.Purpose}
 	c := k.Snapshots.Current().ConnectorByUID(uid)
-	if c == nil || !bytes.Equal(hash(string(c.Sealed)), f.Secrets) {
+	if c == nil || !bytes.Equal(c.Secrets.Digest(), f.Secrets) {
 		return result, fault.New(fault.Conflict, "The connector was changed during the sign-in. Nothing was saved.").Then("%s", errNoFlow.Next)
 	}
 	h, err := k.exchange(ctx, c, f, query)

@@ -17,7 +17,7 @@ func (e *endpoint) do(ctx context.Context, a *attempt) (*http.Response, error) {
 		return e.doWithGrant(ctx, a)
 	}
 	resp, err := e.send(ctx, a)
-	if err != nil || resp.StatusCode != http.StatusUnauthorized || e.hasCredential || a.background {
+	if err != nil || resp.StatusCode != http.StatusUnauthorized || a.background {
 		return resp, err
 	}
 	challenge := resp.Header.Values("Www-Authenticate")

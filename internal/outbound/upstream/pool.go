@@ -53,8 +53,11 @@ func (p *Pool) Transport(workspace string) http.RoundTripper {
 func (p *Pool) config(t signin.Target, known Dialect, limits *settings.Settings) Config {
 	c := Config{
 		Secrets: t.Secrets, Dialect: known, Transport: p.Transport(t.Workspace), Budget: p.Budget.Share(),
-		Grant:   p.SignIns.Grant(t, p.Challenger(t, known, limits)),
-		Offered: func(ctx context.Context, challenge []string) bool { return p.SignIns.Offered(ctx, t, challenge) },
+		Grant: p.SignIns.Grant(t, p.Challenger(t, known, limits)),
+	}
+	// What looks like a key in an address may only name a project, so that does not count.
+	if t.Secrets.Bearer.Reveal() == "" && len(t.Secrets.Headers) == 0 {
+		c.Offered = func(ctx context.Context, challenge []string) bool { return p.SignIns.Offered(ctx, t, challenge) }
 	}
 	if u, err := ParseAddress(t.Secrets.Address.Reveal()); err == nil && p.Builtin[Origin(u)] != nil {
 		c.Transport = p.Builtin[Origin(u)]
@@ -72,7 +75,7 @@ func (p *Pool) Challenger(t signin.Target, known Dialect, limits *settings.Setti
 			return nil
 		}
 		defer s.Close(ctx)
-		s.endpoint.offered, s.endpoint.hasCredential = nil, false
+		s.endpoint.offered = nil
 		_, _ = s.Probe(ctx, limits) // Without a challenge, discovery goes by the well-known addresses.
 		if challenge := s.endpoint.challenge.Load(); challenge != nil {
 			return *challenge

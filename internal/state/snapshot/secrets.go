@@ -1,7 +1,9 @@
 package snapshot
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"maps"
 
 	"github.com/go-json-experiment/json"
 
@@ -55,7 +57,8 @@ func (s *Secrets) EachPerson() bool { return s.SignIn != nil && s.SignIn.EachPer
 // WithGrant returns the secrets with another grant in use.
 func (s *Secrets) WithGrant(grant, by string) *Secrets {
 	with := *s
-	with.Bearer, with.SignIn = secret.Value{}, new(SignIn)
+	with.Bearer, with.Headers, with.SignIn = secret.Value{}, maps.Clone(s.Headers), new(SignIn)
+	delete(with.Headers, "Authorization")
 	if s.SignIn != nil {
 		*with.SignIn = *s.SignIn
 	}
@@ -98,8 +101,7 @@ func binding(c *store.Connector) []string {
 	return []string{"connector", c.Workspace, c.UID, c.Origin}
 }
 
-// Seal stores s in c, whose workspace, uid and origin must be final.
-func (s *Secrets) Seal(v *vault.Vault, c *store.Connector) error {
+func (s *Secrets) revealed() sealedSecrets {
 	sealed := sealedSecrets{Address: s.Address.Reveal(), Bearer: s.Bearer.Reveal(), Headers: map[string]string{}}
 	for name, value := range s.Headers {
 		sealed.Headers[name] = value.Reveal()
@@ -110,7 +112,25 @@ func (s *Secrets) Seal(v *vault.Vault, c *store.Connector) error {
 	if sealed.Local = s.Local; s.Local != nil {
 		sealed.Env = s.Local.RevealEnv()
 	}
-	plain, err := json.Marshal(sealed)
+	return sealed
+}
+
+// Digest changes when an admin edits s, and not when a grant begins or ends.
+// It is as secret as s.
+func (s *Secrets) Digest() []byte {
+	chosen, signIn := s.revealed(), SignIn{}
+	if s.SignIn != nil {
+		signIn = *s.SignIn
+	}
+	signIn.Grant, signIn.By, chosen.SignIn = "", "", &signIn
+	digest := sha256.New()
+	_ = json.MarshalWrite(digest, chosen, json.Deterministic(true)) // Seal has encoded the same.
+	return digest.Sum(nil)
+}
+
+// Seal stores s in c, whose workspace, uid and origin must be final.
+func (s *Secrets) Seal(v *vault.Vault, c *store.Connector) error {
+	plain, err := json.Marshal(s.revealed())
 	if err != nil {
 		return err
 	}

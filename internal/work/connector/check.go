@@ -102,7 +102,9 @@ func (s *Service) Check(ctx context.Context, scope change.Scope, d Draft) (*Revi
 		noted := s.Changes.Note(context.WithoutCancel(ctx), scope, change.Action{Name: "connector.check", Target: p.origin}, "%s%s", outcome, p.granted())
 		err = cmp.Or(err, noted)
 	}
-	if err != nil {
+	if fault.Is(err, fault.NeedsSignIn) { // There is no connector yet to sign in to.
+		return nil, fault.New(fault.NeedsSignIn, "%s shows its tools only after a sign-in.", p.origin).Then("Add it, and then sign in.")
+	} else if err != nil {
 		return nil, err
 	}
 	w, err := s.Changes.Read(scope, change.Admin)

@@ -101,6 +101,9 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 		if err := s.scheduleProbe(ctx, c.Tx, connector); err != nil || moved == nil || moved.offer == nil {
 			return err
 		}
+		if err := c.Tx.SaveHealth(ctx, row.UID, nil); err != nil {
+			return err
+		}
 		return s.compare(ctx, c, connector, moved.offer, true)
 	})
 	if err == nil && revoke != nil {
@@ -177,6 +180,9 @@ func (s *Service) probeReplacement(ctx context.Context, scope change.Scope, w *s
 		known = dialect(old)
 	}
 	p.offer, err = s.reach(ctx, signin.Target{Workspace: w.ID, Connector: old.UID, Secrets: p.secrets}, known, limits)
+	if e.Credential == nil && p.origin != old.Origin && fault.Is(err, fault.NeedsSignIn) {
+		p.secrets.SignIn = new(snapshot.SignIn)
+	}
 	if p.secrets.Waits() && (err == nil || fault.Is(err, fault.NeedsSignIn)) {
 		p.offer, err = nil, nil // What a stranger is offered says nothing about its tools.
 	}

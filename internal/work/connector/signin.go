@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -98,7 +99,8 @@ func (s *Service) takeGrant(ctx context.Context, result *signin.Result) (_ *Sign
 			need = change.Member
 		}
 		detail, err = s.editAs(ctx, scope, need, before.ID, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
-			if !connector.SameServer(before) {
+			// The old grant may have ended meanwhile: some servers end it on the new consent.
+			if connector.UID != before.UID || !bytes.Equal(connector.Secrets.Digest(), before.Secrets.Digest()) {
 				return errEditedMeanwhile
 			}
 			if result.Personal { // What one person is offered is nobody's list to review.
