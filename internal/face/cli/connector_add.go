@@ -183,11 +183,26 @@ func (a *App) review(ctx context.Context, n *connector.NewConnector) error {
 func (a *App) reviewUnseen(ctx context.Context, n *connector.NewConnector) error {
 	if a.interactive() {
 		a.note("This server has you sign in. You review its tools after that.")
+		if err := a.askFreeName(ctx, &n.Draft); err != nil {
+			return err
+		}
 		if err := a.askAgents(ctx, n); err != nil {
 			return err
 		}
 	}
 	return a.confirm(ctx, false, "Add it, to wait for a sign-in?")
+}
+
+// askFreeName names a draft whose server has not said what it is called.
+func (a *App) askFreeName(ctx context.Context, d *connector.Draft) error {
+	existing, err := fetch[[]connector.Summary](ctx, a, get("connectors"))
+	if err == nil && d.Name == "" {
+		d.Name, err = a.ask(ctx, "Name", connector.HostName(d.URL))
+	}
+	for err == nil && slices.ContainsFunc(existing.value, func(c connector.Summary) bool { return c.ID == catalog.Slug(d.Name) }) {
+		d.Name, err = a.ask(ctx, "There already is a connector named "+catalog.Slug(d.Name)+". Another name", "")
+	}
+	return err
 }
 
 // checkAsking checks a draft, asking for what the check finds missing.

@@ -180,7 +180,7 @@ func connectorLimits(w *snapshot.Workspace, overrides settings.Overrides) (*sett
 func (p *probed) review(w *snapshot.Workspace) (*Review, []*catalog.Tool) {
 	proposed := catalog.ProposeProvider(p.offer.Name)
 	r := &Review{
-		Name: cmp.Or(p.Name, proposed, hostName(p.origin)), Provider: p.Provider, Server: p.offer.Name,
+		Name: cmp.Or(p.Name, proposed, HostName(p.origin)), Provider: p.Provider, Server: p.offer.Name,
 		Protocol: p.offer.Dialect.Revision, Transport: p.offer.Dialect.Transport, Skipped: p.offer.Skipped, Local: p.local,
 	}
 	r.ID = catalog.Slug(r.Name)
@@ -258,9 +258,9 @@ func chooseProvider(w *snapshot.Workspace, origin, proposed, id string) (provide
 	return provider, proposed
 }
 
-// hostName proposes a name from an origin: https://mcp.notion.com gives notion.
-func hostName(origin string) string {
-	u, err := url.Parse(origin)
+// HostName proposes a name from an address: https://mcp.notion.com gives notion.
+func HostName(address string) string {
+	u, err := url.Parse(address)
 	if err != nil {
 		return "server"
 	}

@@ -42,7 +42,11 @@ func isolated(args ...string) *exec.Cmd {
 }
 
 func TestClientScenarios(t *testing.T) {
-	suite := testenv.Node(t, "node_modules/@modelcontextprotocol/conformance/dist/index.js", "client")
+	const script = "node_modules/@modelcontextprotocol/conformance/dist/index.js"
+	suite := testenv.Node(t, script, "client")
+	if _, err := os.Stat(filepath.Join(suite.Dir, script)); err != nil {
+		testenv.Missing(t, "the conformance suite", "run npm ci in test/node")
+	}
 	if output, err := isolated("flock", "--version").CombinedOutput(); err != nil {
 		testenv.Missing(t, "a network namespace", "install util-linux and iproute2, and allow user namespaces: "+string(output))
 	}
