@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/work/connector"
 )
 
 func TestCommandsTakeWhatPeopleType(t *testing.T) {
@@ -35,4 +36,16 @@ func TestANameMeansOneConnector(t *testing.T) {
 	equal(t, "by its new name", g.show("Staging").ID, "trial")
 	equal(t, "by its id", g.show("trial").Name, "Staging")
 	g.fails("conflict", "connector add --yes --name staging", s.URL)
+}
+
+func TestAcceptAsksOnlyAboutChanges(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	s := g.connect("acme", reads("find"))
+	contains(t, g.do("connector accept acme"), "no changes to review")
+	equal(t, "with --json", ask[connector.Detail](g, "connector accept acme").ID, "acme")
+
+	s.SetTools(reads("find"), reads("list"))
+	g.do("connector reprobe acme")
+	g.fails("needs_confirmation", "connector accept acme")
 }

@@ -110,18 +110,22 @@ func (a *App) connectorSetCommand() *cobra.Command {
 // reviewThen shows a connector's changes and asks, unless --yes has answered.
 // It then posts body, and shows the changes again if the server has moved on.
 func (a *App) reviewThen(ctx context.Context, name, action, question string, yes bool, version *string, body any, render func(*page, connector.Detail)) error {
-	showChanges := func() (string, error) {
+	showChanges := func() (answer[connector.Detail], error) {
 		got, err := fetch[connector.Detail](ctx, a, get("connectors", name))
 		if err == nil && !a.json {
 			err = got.render(a.stderr, renderChanges)
 		}
-		return got.value.Version, err
+		return got, err
 	}
 	if !yes && *version == "" {
-		var err error
-		if *version, err = showChanges(); err != nil {
+		got, err := showChanges()
+		if err != nil {
 			return err
 		}
+		if action == "accept" && got.value.Counts.Unreviewed() == 0 { // There is nothing to ask about.
+			return got.print(a, func(*page, connector.Detail) {})
+		}
+		*version = got.value.Version
 		if err := a.confirm(ctx, false, question); err != nil {
 			return err
 		}
