@@ -255,7 +255,7 @@ func (s *Service) Add(ctx context.Context, scope change.Scope, n NewAgent) (*Add
 		return nil, err
 	}
 	a, _ := w.Agent(n.Name) // It has just been saved.
-	added.Warnings = append(s.summarize(w, a).Warnings, n.idleEntries(w, a)...)
+	added.Warnings = slices.Concat(s.summarize(w, a).Warnings, n.idleEntries(w, a))
 	return added, nil
 }
 
