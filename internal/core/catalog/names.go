@@ -25,13 +25,16 @@ const MaxProvider = 32
 // Slug turns a name that a person typed into an id: "Acme CRM" gives "acme_crm".
 // Accents are dropped. It is empty if text has no Latin letter or digit.
 func Slug(text string) string {
-	plain := strings.Map(func(r rune) rune {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(unaccented(text)), func(r rune) bool { return !isAlphanumeric(r) }), "_")
+}
+
+func unaccented(text string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.Is(unicode.Mn, r) {
 			return -1
 		}
-		return unicode.ToLower(r)
+		return r
 	}, norm.NFKD.String(text))
-	return strings.Join(strings.FieldsFunc(plain, func(r rune) bool { return !isAlphanumeric(r) }), "_")
 }
 
 // ProposeProvider takes a provider from a server's own name: "Notion MCP" gives
@@ -61,7 +64,7 @@ func clean(name string) string {
 			return r
 		}
 		return '_'
-	}, name)
+	}, unaccented(name))
 }
 
 // NameRules are a workspace's limits on new names.
@@ -139,6 +142,10 @@ func (n *namer) takeApart(t *Tool) string {
 // take returns the first of the wishes that is free, else the last with a hash
 // that depends only on the tool.
 func (n *namer) take(t *Tool, wishes ...string) string {
+	// Letters of other scripts all become _, so only a hash tells such names apart.
+	if strings.ContainsFunc(unaccented(t.Own), func(r rune) bool { return r > unicode.MaxASCII && unicode.IsLetter(r) }) {
+		return n.takeHashed(t, strings.TrimRight(wishes[len(wishes)-1], "_"))
+	}
 	for _, wish := range wishes {
 		if len(wish) > n.MaxLength && !isOurs(wish) {
 			return n.takeHashed(t, wish)

@@ -92,7 +92,7 @@ func TestNames(t *testing.T) {
 		{"Acme-search", false, "Acme-search"},
 		{"acme.search", false, "acme_search"},
 		{"acmesearch", false, "acme_acmesearch"},
-		{"files/réad", false, "acme_files_r_ad"},
+		{"files/réad", false, "acme_files_read"},
 		{strings.Repeat("x", 42), false, "acme_x{42}"},
 		{strings.Repeat("x", 43), false, "acme_x{35}" + hash},
 		{"load_tool", false, "acme_load_tool" + hash},
@@ -212,4 +212,13 @@ func TestNoSequenceOfChangesConfusesNames(t *testing.T) {
 			},
 		})
 	})
+}
+
+func TestNamesInOtherScriptsAreToldApartByAHash(t *testing.T) {
+	account := &Account{ID: "acme", Provider: "acme"}
+	tools := []*Tool{{Account: account, Own: "削除"}, {Account: account, Own: "検索"}}
+	AssignNames(slices.Values([]*Tool{}), tools, NameRules{MaxLength: 47})
+	if hashed := regexp.MustCompile(`^acme_[0-9a-f]{6}$`); !hashed.MatchString(tools[0].Name) || !hashed.MatchString(tools[1].Name) || tools[0].Name == tools[1].Name {
+		t.Errorf("named %s and %s", tools[0].Name, tools[1].Name)
+	}
 }

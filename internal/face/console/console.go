@@ -148,8 +148,13 @@ func New(c Config) http.Handler {
 		mux.Handle(route.Pattern, c.handler(route))
 	}
 	mux.Handle("/.well-known/", http.NotFoundHandler()) // A page here would make clients ignore their token.
-	mux.Handle("/", c.handler(public("", func(*request) error {
-		return fault.New(fault.NotFound, "There is no such page.").Then("Check the address.")
+	mux.Handle("/", c.handler(public("", func(q *request) error {
+		f := fault.New(fault.NotFound, "There is no such page.").Then("Check the address. For an MCP client it is %s/mcp.", c.PublicURL)
+		if !strings.Contains(q.r.Header.Get("Accept"), "text/event-stream") {
+			return f
+		}
+		http.Error(q.w, f.Error(), http.StatusNotFound) // Such a client shows the body to its user.
+		return nil
 	})))
 	protected := http.NewCrossOriginProtection()
 	_ = protected.AddTrustedOrigin(c.PublicURL) // It was made from a parsed address.
