@@ -14,6 +14,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/face/api"
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/work/consent"
 )
 
 // A front is the first to see a request. It turns away web pages of other
@@ -81,10 +82,20 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// isNavigation reports whether a browser is coming back from an authorization
-// server, where some name that server, or "null", as the origin.
+var navigations = []string{signin.CallbackPath, consent.AuthorizePath}
+
+// isNavigation reports whether another site has sent a browser here in the course
+// of a sign-in, where some name that site, or "null", as the origin.
 func isNavigation(r *http.Request) bool {
-	return r.Method == http.MethodGet && r.URL.Path == signin.CallbackPath
+	return r.Method == http.MethodGet && slices.Contains(navigations, r.URL.Path)
+}
+
+// aliases returns the other origins that a client may have been given. Behind a proxy there are none, whatever Host says.
+func (f *front) aliases() []string {
+	if f.publicHost != "" {
+		return nil
+	}
+	return f.origins
 }
 
 func (f *front) isOurHost(hostport string) bool {

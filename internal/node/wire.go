@@ -9,6 +9,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/buffer"
 	"github.com/toolwicket/toolwicket/internal/demo"
 	"github.com/toolwicket/toolwicket/internal/face/api"
+	"github.com/toolwicket/toolwicket/internal/face/authserver"
 	"github.com/toolwicket/toolwicket/internal/face/console"
 	"github.com/toolwicket/toolwicket/internal/face/endpoint"
 	"github.com/toolwicket/toolwicket/internal/outbound/egress"
@@ -24,6 +25,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
+	"github.com/toolwicket/toolwicket/internal/work/consent"
 	"github.com/toolwicket/toolwicket/internal/work/dispatch"
 	"github.com/toolwicket/toolwicket/internal/work/followup"
 	"github.com/toolwicket/toolwicket/internal/work/identity"
@@ -93,15 +95,17 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 		Changes: changes, PublicURL: n.URL, FolderCredential: operatorToken, BehindProxy: c.PublicURL != "",
 		RemoveConnector: connectors.Remove, PruneSoon: workspaces.PruneSoon,
 	}
+	consents := consent.New(consent.Config{Changes: changes, Guard: guard, Key: [32]byte(st.subkey("consents")), Issuer: n.URL, Aliases: front.aliases()})
 	followups := &followup.Service{Changes: changes, Jobs: runner, Dispatcher: dispatcher, Connectors: connectors, Notices: notices, PublicURL: n.URL}
 	dispatcher.Builtins, connectors.EndRuns = followups.Tools(), followups.EndRuns
 	servers.OnListChanged, signIns.OnEnded = connectors.Nudge, connectors.GrantEnded
 
-	n.Services = api.Services{People: people, Workspaces: workspaces, Connectors: connectors, Agents: agents, Approvals: approvals, Followups: followups, Notices: notices}
+	n.Services = api.Services{People: people, Consents: consents, Workspaces: workspaces, Connectors: connectors, Agents: agents, Approvals: approvals, Followups: followups, Notices: notices}
 	n.endpoint = endpoint.New(endpoint.Config{
-		Snapshots: snapshots, Dispatcher: dispatcher, Bus: bus, Key: st.subkey("sessions"), Budget: budget.Share(), Stopping: running.Done(),
+		Snapshots: snapshots, Dispatcher: dispatcher, Consents: consents, Bus: bus, Key: st.subkey("sessions"), Budget: budget.Share(), Stopping: running.Done(),
 	})
 	front.route(n.endpoint, api.New(n.Services, log), console.New(console.Config{Services: n.Services, PublicURL: n.URL, Log: log}), snapshots.Ready)
+	authserver.Mount(front.rest, consents, log)
 
 	notices.Start()
 	connectors.Start()

@@ -128,6 +128,8 @@ var apiRows = []row{
 	{route: "GET /me/tokens", need: member},
 	{route: "POST /me/tokens", need: member, body: `{}`},
 	{route: "DELETE /me/tokens/<nothing>", need: member, then: fault.NotFound},
+	{route: "GET /me/grants", need: member},
+	{route: "DELETE /me/grants/<nothing>", need: member, then: fault.NotFound},
 	{route: "GET /workspaces", need: member},
 
 	{route: "POST /links/setup", need: operator, then: fault.Conflict},

@@ -23,6 +23,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
+	"github.com/toolwicket/toolwicket/internal/work/consent"
 	"github.com/toolwicket/toolwicket/internal/work/followup"
 	"github.com/toolwicket/toolwicket/internal/work/identity"
 	"github.com/toolwicket/toolwicket/internal/work/notice"
@@ -47,6 +48,7 @@ type Services struct {
 	Approvals  *approval.Desk
 	Followups  *followup.Service
 	Notices    *notice.Service
+	Consents   *consent.Service
 	People     *identity.Service
 }
 
@@ -74,6 +76,7 @@ func New(services Services, log *slog.Logger) http.Handler {
 	s.memberRoutes()
 	s.signInRoutes()
 	s.ownRoutes()
+	s.grantRoutes()
 	s.operatorRoutes()
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		s.writeFailure(w, fault.New(fault.NotFound, "The API has no such route.").Then("See %s/openapi.json.", Prefix))

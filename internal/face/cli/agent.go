@@ -40,8 +40,8 @@ func (a *App) agentCommands() *cobra.Command {
 		}),
 		a.Command("tokens NAME", "List an agent's tokens", 1, 1, func(ctx context.Context, args []string) error {
 			return show(ctx, a, get("agents", args[0], "tokens"), func(p *page, tokens []agent.Token) {
-				list(p, tokens, "It has no tokens.", "ID\tSTATUS\tKIND\tCREATED\tEXPIRES\tLABEL", func(t agent.Token) []any {
-					return []any{t.ID, t.Status, either(t.Unattended, "unattended", "interactive"), when(t.CreatedAt), when(t.ExpiresAt), t.Label}
+				list(p, tokens, "It has no tokens.", "ID\tSTATUS\tKIND\tPERSON\tCREATED\tEXPIRES\tLABEL", func(t agent.Token) []any {
+					return []any{t.ID, t.Status, either(t.Client != "", "grant", either(t.Unattended, "unattended", "interactive")), t.Person, when(t.CreatedAt), when(t.ExpiresAt), t.Label}
 				})
 			})
 		}),
@@ -62,6 +62,7 @@ func (e *editFlags) register(f *pflag.FlagSet) {
 	f.StringSliceVar(&e.Allow, "allow", nil, "an `entry` of the tools allowlist; '' for none")
 	f.StringSliceVar(&e.Approve, "approve", nil, "an `entry` of the approval allowlist; '' for none")
 	f.StringSliceVar(&e.Accounts, "account", nil, "of its provider's accounts, use only this `connector`; '' lifts the limits")
+	f.StringSliceVar(&e.OpenTo, "open-to", nil, "the `email` of a member who may sign a client in as it; '*' for everyone, '' for nobody")
 	f.StringVar(&e.RateLimit, "rate-limit", "", "at most this `rate` of calls, such as 60/m, or off")
 	f.StringVar(&e.threshold, "index-threshold", "", "its own index threshold: a `number`, or default")
 }
@@ -162,7 +163,8 @@ func renderAgent(p *page, s agent.Summary) {
 		threshold = strconv.Itoa(*s.IndexThreshold)
 	}
 	p.facts("Agent", s.Name, "Sees", plural(s.Tools, "tool"), "Allowed", strings.Join(s.Allow, " "), "Except", strings.Join(s.Except, " "),
-		"Approved", strings.Join(s.Approve, " "), "Accounts", strings.Join(accounts, "; "), "Index threshold", threshold, "Rate limit", s.RateLimit)
+		"Approved", strings.Join(s.Approve, " "), "Accounts", strings.Join(accounts, "; "), "Open to", strings.Join(s.OpenTo, " "),
+		"Index threshold", threshold, "Rate limit", s.RateLimit)
 	for _, warning := range s.Warnings {
 		p.line("%s", warning)
 	}

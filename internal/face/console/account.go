@@ -15,7 +15,11 @@ func (q *request) accountPage() error {
 	if err != nil {
 		return err
 	}
-	return q.page(f, accountPage(f, tokens, q.PublicURL))
+	grants, err := q.Consents.Grants(q.scope.Actor)
+	if err != nil {
+		return err
+	}
+	return q.page(f, accountPage(f, tokens, grants, q.PublicURL))
 }
 
 func (q *request) changePassword() error {

@@ -39,6 +39,8 @@ type agentView struct {
 	*frame
 	*agent.Detail
 
+	// URL is where agents reach Toolwicket.
+	URL       string
 	TokenList []agent.Token
 	// Shared holds the connectors whose provider has several.
 	Shared []connector.Summary
@@ -55,7 +57,7 @@ func (v *agentView) mayUse(c connector.Summary) bool {
 }
 
 func (q *request) agentPage() (err error) {
-	v := new(agentView)
+	v := &agentView{URL: q.Agents.URL}
 	if v.Detail, err = q.Agents.Show(q.scope, q.name()); err != nil {
 		return err
 	}
@@ -91,6 +93,9 @@ func (q *request) editAgent() error {
 		if edit.Accounts = append([]string{}, q.r.Form["account"]...); q.form("accounts") == "any" {
 			edit.Accounts = []string{}
 		}
+	}
+	if q.r.Form.Has("open-to") {
+		edit.OpenTo = append([]string{}, entries(q.form("open-to"))...)
 	}
 	if q.r.Form.Has("rate-limit") {
 		threshold, err := strconv.Atoi(cmp.Or(q.form("index-threshold"), "-1"))

@@ -18,6 +18,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/face/api"
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/work/consent"
 )
 
 //go:generate go run github.com/a-h/templ/cmd/templ@v0.3.1118 generate -include-version=false
@@ -56,10 +57,13 @@ func Routes() []Route {
 		public("GET "+signin.MetadataPath, (*request).clientMetadata),
 
 		private("GET /{$}", (*request).home),
+		private("GET "+consent.AuthorizePath, (*request).consentPage),
+		private("POST "+consent.AuthorizePath, (*request).answerClient),
 		private("GET /account", (*request).accountPage),
 		private("POST /account/password", (*request).changePassword),
 		private("POST /account/tokens", (*request).addPersonalToken),
 		private("POST /account/tokens/{id}/revoke", (*request).revokePersonalToken),
+		private("POST /account/grants/{id}/revoke", (*request).revokeGrant),
 		private("GET /installation", (*request).installationPage),
 		private("POST /installation/workspaces", (*request).addWorkspace),
 		private("POST /installation/workspaces/{id}/remove", (*request).removeWorkspace),

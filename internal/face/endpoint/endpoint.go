@@ -17,6 +17,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/state/events"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/work/consent"
 	"github.com/toolwicket/toolwicket/internal/work/dispatch"
 )
 
@@ -24,6 +25,7 @@ import (
 type Config struct {
 	Snapshots  *snapshot.Source
 	Dispatcher *dispatch.Dispatcher
+	Consents   *consent.Service
 	Bus        *events.Bus
 	// Key signs session ids. It is the same on every node.
 	Key []byte
@@ -95,24 +97,6 @@ func (q *request) header(name string) string {
 		return values[0]
 	}
 	return ""
-}
-
-func (q *request) authenticate() (ok bool) {
-	if err := q.Snapshots.Ready(); err != nil {
-		q.out.send(httpFailure(http.StatusServiceUnavailable, fault.From(err)))
-		return false
-	}
-	token := mcp.Bearer(q.header("Authorization"))
-	if q.caller, ok = q.Snapshots.Current().Authenticate(token, q.received); ok {
-		return true
-	}
-	challenge, f := `Bearer error="invalid_token"`, fault.New(fault.Unauthenticated, "The token is unknown, revoked or expired.")
-	if token == "" {
-		challenge, f = "Bearer", fault.New(fault.Unauthenticated, "This address takes an agent's token, as Authorization: Bearer.")
-	}
-	q.out.w.Header().Set("WWW-Authenticate", challenge)
-	q.out.send(httpFailure(http.StatusUnauthorized, f.Then("An admin can make one with: toolwicket agent token NAME")))
-	return false
 }
 
 func (q *request) notAllowed() {

@@ -87,7 +87,7 @@ func (w *Writer) run(ctx context.Context, scope Scope, f func(context.Context, *
 			return errNothingToDo
 		}
 		// Loading before the commit proves that every node will be able to.
-		if err := c.Reload(ctx); err != nil {
+		if err := c.settle(ctx); err != nil {
 			return err
 		}
 		tx.AfterCommit(func() { w.Snapshots.Publish(c.Snapshot) })

@@ -248,6 +248,7 @@ func (l *loader) agents(ctx context.Context) error {
 			}
 		}
 		l.next.agents[a.UID], w.agents[a.Name], w.Agents = a, a, append(w.Agents, a)
+		l.next.hasOpenAgent = l.next.hasOpenAgent || len(a.OpenTo.V) > 0
 		for _, t := range a.Tokens {
 			if t.RevokedAt == 0 {
 				l.next.tokens[[32]byte(t.Hash)] = t

@@ -29,10 +29,11 @@ type Snapshot struct {
 	Workspaces map[string]*Workspace
 	Hosts      []store.Host
 
-	connectors map[string]*Connector // by uid
-	agents     map[string]*Agent     // by uid
-	tokens     map[[32]byte]*Token
-	people     map[string]*Person // by id, and by email
+	connectors   map[string]*Connector // by uid
+	agents       map[string]*Agent     // by uid
+	tokens       map[[32]byte]*Token
+	people       map[string]*Person // by id, and by email
+	hasOpenAgent bool
 	// open holds the tools for which a token has a record that a call may join.
 	open map[store.OpenCall]*atomic.Bool
 }

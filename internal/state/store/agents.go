@@ -15,6 +15,7 @@ type Agent struct {
 	Tools          JSON[policy.Entries]      `db:"tools"`
 	Approved       JSON[policy.Entries]      `db:"approved"`
 	Accounts       JSON[map[string][]string] `db:"accounts"`
+	OpenTo         JSON[[]string]            `db:"open_to"`
 	IndexThreshold *int                      `db:"index_threshold"`
 	RateLimit      string                    `db:"rate_limit"`
 	CreatedAt      Time                      `db:"created_at"`
@@ -48,6 +49,7 @@ type Token struct {
 	ID         string `db:"id"`
 	Agent      string `db:"agent_uid"`
 	Person     string `db:"person_id"`
+	Client     string `db:"client"`
 	Hash       []byte `db:"hash"`
 	Label      string `db:"label"`
 	Unattended bool   `db:"unattended"`

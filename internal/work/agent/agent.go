@@ -39,6 +39,7 @@ type Summary struct {
 	Except         []string            `json:"except,omitempty" doc:"Tools taken out of what the allowlist covers."`
 	Approve        []string            `json:"approve" doc:"The approval allowlist."`
 	Accounts       map[string][]string `json:"accounts,omitempty" doc:"By provider, the only connectors that it may use."`
+	OpenTo         []string            `json:"open_to,omitempty" doc:"Who may sign a client in as it: emails, or * for everyone in the workspace."`
 	IndexThreshold *int                `json:"index_threshold,omitzero"`
 	RateLimit      string              `json:"rate_limit,omitempty"`
 	Tools          int                 `json:"tools" doc:"The length of its tools/list."`
@@ -56,7 +57,7 @@ func asCaller(snap *snapshot.Snapshot, w *snapshot.Workspace, a *snapshot.Agent,
 
 func (s *Service) summarize(w *snapshot.Workspace, a *snapshot.Agent) Summary {
 	v := Summary{
-		Name: a.Name, Allow: a.Tools.V.Texts(), Except: a.Tools.V.Except, Approve: a.Approved.V.Texts(), Accounts: a.Accounts.V,
+		Name: a.Name, Allow: a.Tools.V.Texts(), Except: a.Tools.V.Except, Approve: a.Approved.V.Texts(), Accounts: a.Accounts.V, OpenTo: openTo(s.Changes.Snapshots.Current(), a),
 		IndexThreshold: a.IndexThreshold, RateLimit: a.RateLimit, Tools: s.Dispatcher.View(asCaller(nil, w, a, false)).Count, CreatedAt: a.CreatedAt.Std(),
 	}
 	for _, t := range a.Tokens {
@@ -117,12 +118,14 @@ type Edit struct {
 	AddApprove     []string `json:"add_approve,omitempty"`
 	RemoveApprove  []string `json:"remove_approve,omitempty"`
 	Accounts       []string `json:"accounts,omitzero" doc:"Limits it to these connectors, for their providers. Empty lifts all limits."`
+	OpenTo         []string `json:"open_to,omitzero" doc:"Replaces who may sign a client in as it: emails, or * for everyone in the workspace. The grants of others end."`
 	IndexThreshold *int     `json:"index_threshold,omitzero" minimum:"-1" doc:"0 is off, and -1 the workspace's."`
 	RateLimit      string   `json:"rate_limit,omitempty" doc:"Calls on one node, such as 60/m, or off."`
 }
 
 // apply changes row, and says how for the audit log.
-func (e Edit) apply(w *snapshot.Workspace, row *store.Agent) (_ string, err error) {
+func (e Edit) apply(c *change.Change, row *store.Agent) (_ string, err error) {
+	w := c.Space
 	var said []string
 	step := func(given bool, what string, value any, f func() error) {
 		if given && err == nil {
@@ -137,6 +140,7 @@ func (e Edit) apply(w *snapshot.Workspace, row *store.Agent) (_ string, err erro
 	step(len(e.AddApprove) > 0, "approve", e.AddApprove, func() (err error) { *approved, err = approved.Add(w.Table, false, e.AddApprove...); return })
 	step(len(e.RemoveApprove) > 0, "unapprove", e.RemoveApprove, func() (err error) { *approved, err = approved.Remove(w.Table, e.RemoveApprove...); return })
 	step(e.Accounts != nil, "accounts", e.Accounts, func() (err error) { row.Accounts.V, err = byProvider(w, e.Accounts); return })
+	step(e.OpenTo != nil, "open to", e.OpenTo, func() (err error) { row.OpenTo.V, err = peopleNamed(c.Snapshot, w.ID, e.OpenTo); return })
 	step(e.RateLimit != "", "rate limit", e.RateLimit, func() error {
 		rate, err := settings.ParseRate(e.RateLimit)
 		row.RateLimit = rate.String()
@@ -187,7 +191,7 @@ func byProvider(w *snapshot.Workspace, connectors []string) (map[string][]string
 func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Edit) (*Summary, error) {
 	w, err := s.edit(ctx, scope, name, func(ctx context.Context, c *change.Change, a *snapshot.Agent) error {
 		row := a.Agent
-		said, err := e.apply(c.Space, &row)
+		said, err := e.apply(c, &row)
 		if err != nil {
 			return err
 		}
@@ -236,7 +240,7 @@ func (s *Service) Add(ctx context.Context, scope change.Scope, n NewAgent) (*Add
 			return fault.New(fault.Conflict, "There already is an agent named %s.", n.Name).Then("For another token, run: toolwicket agent token %s", n.Name)
 		}
 		row := store.Agent{UID: rand.Text(), Workspace: c.Workspace, Name: n.Name, CreatedAt: store.Now()}
-		said, err := n.apply(c.Space, &row)
+		said, err := n.apply(c, &row)
 		if err != nil {
 			return err
 		}

@@ -39,6 +39,8 @@ type Token struct {
 	ID         string    `json:"id"`
 	Label      string    `json:"label,omitempty"`
 	Unattended bool      `json:"unattended"`
+	Person     string    `json:"person,omitempty" doc:"The email of who is behind it."`
+	Client     string    `json:"client,omitempty" doc:"For a grant, where its sign-in returned to. The label is then the client's own word."`
 	Status     string    `json:"status" enum:"valid,expired,revoked"`
 	CreatedAt  time.Time `json:"created_at"`
 	ExpiresAt  time.Time `json:"expires_at,omitzero"`
@@ -88,7 +90,10 @@ func (s *Service) Tokens(scope change.Scope, name string) ([]Token, error) {
 	}
 	list := make([]Token, len(caller.Agent.Tokens))
 	for i, t := range caller.Agent.Tokens {
-		list[i] = Token{t.ID, t.Label, t.Unattended, "valid", t.CreatedAt.Std(), t.ExpiresAt.Std(), t.RevokedAt.Std()}
+		list[i] = Token{t.ID, t.Label, t.Unattended, "", t.Client, "valid", t.CreatedAt.Std(), t.ExpiresAt.Std(), t.RevokedAt.Std()}
+		if p := caller.Snapshot.Belongs(t.Person, scope.Workspace); p != nil {
+			list[i].Person = p.Email
+		}
 		if t.RevokedAt != 0 {
 			list[i].Status = "revoked"
 		} else if !t.Valid(time.Now()) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 	"github.com/toolwicket/toolwicket/internal/state/store"
 )
 
@@ -80,6 +81,9 @@ func reset(ctx context.Context, c *change.Change, l *store.Link, hash string) er
 	}
 	c.Actor, p.Addresses.V = actorOf(p), nil // Whoever had the old password has signed in somewhere too.
 	if err := setPassword(ctx, c.Tx, p, hash, consoleSession, cliLogin, personalToken); err != nil {
+		return err
+	}
+	if _, err := c.RevokeTokens(ctx, "its person's password was reset", func(t *snapshot.Token) bool { return t.IsGrant() && t.Person == p.ID }); err != nil {
 		return err
 	}
 	return c.Record(ctx, change.Action{Name: "person.reset", Target: p.Email}, "")

@@ -160,6 +160,7 @@ CREATE TABLE agents (
     tools           TEXT NOT NULL,
     approved        TEXT NOT NULL,
     accounts        TEXT NOT NULL,
+    open_to         TEXT NOT NULL, -- the people who may sign a client in as it
     index_threshold INTEGER, -- null for the workspace's
     rate_limit      TEXT NOT NULL,
     created_at      INTEGER NOT NULL,
@@ -170,6 +171,7 @@ CREATE TABLE tokens (
     id         TEXT PRIMARY KEY,
     agent_uid  TEXT NOT NULL REFERENCES agents ON DELETE CASCADE,
     person_id  TEXT NOT NULL, -- who is behind it, if anyone; it ends with their membership
+    client     TEXT NOT NULL, -- where the OAuth sign-in that made it returned to; empty for a static one
     hash       BLOB NOT NULL UNIQUE,
     label      TEXT NOT NULL,
     unattended BOOLEAN NOT NULL,
@@ -178,6 +180,12 @@ CREATE TABLE tokens (
     revoked_at INTEGER NOT NULL
 );
 CREATE INDEX tokens_by_agent ON tokens (agent_uid);
+
+-- Which refresh token of a client's grant is the newest. No snapshot holds it.
+CREATE TABLE refreshes (
+    token_id   TEXT PRIMARY KEY REFERENCES tokens ON DELETE CASCADE,
+    generation INTEGER NOT NULL
+);
 
 -- The key is the only index, so an entry costs one insert, in time order.
 CREATE TABLE audit (

@@ -1,0 +1,26 @@
+package store
+
+import "context"
+
+// A Refresh counts the refresh tokens that a client's grant has had.
+type Refresh struct {
+	Token      string `db:"token_id"`
+	Generation int64  `db:"generation"`
+}
+
+// StartRefreshes gives a grant its first generation, which is zero.
+func (t *Tx) StartRefreshes(ctx context.Context, token string) error {
+	return save(ctx, t, "refreshes", "token_id", Refresh{Token: token})
+}
+
+// UseRefresh moves a grant on from a generation, and reports whether that was its newest.
+func (t *Tx) UseRefresh(ctx context.Context, r Refresh) (bool, error) {
+	return t.affect(ctx, "UPDATE refreshes SET generation = generation + 1 WHERE token_id = ? AND generation = ?", r.Token, r.Generation)
+}
+
+// DeleteEndedGrants removes the grants, made before a time, that a person gave
+// as an agent and that are revoked or expired. The agent must get a new revision.
+func (t *Tx) DeleteEndedGrants(ctx context.Context, agent, person string, before Time) error {
+	return t.exec(ctx, "DELETE FROM tokens WHERE agent_uid = ? AND person_id = ? AND client <> '' AND created_at < ? AND (revoked_at <> 0 OR expires_at <= ?)",
+		agent, person, before, Now())
+}
