@@ -73,7 +73,20 @@ func TestFromProposalToCopy(t *testing.T) {
 	g.Fails("invalid", "followup", "copy", "eu", latency, "other")
 	g.Must("followup", "copy", "eu", latency, "us")
 	g.Fails("invalid", "followup", "start", "us", latency, "--set", "budget=200", "--window", "1s")
-	g.gate("passed", "was 80 at most", "start", "us", latency, "--set", "budget=200", "--set", "service=shop", "--window", "1s", "--wait")
+	r := g.gate("passed", "was 80 at most", "start", "us", latency, "--set", "budget=200", "--set", "service=shop", "--window", "1s", "--wait")
+
+	for want, args := range map[string][]string{
+		"Verdict: passed. Latency stayed under": {"show", r.ID},
+		r.ID:                                    {"runs", "us", "--verdict", "passed"},
+		"--set service=…":                       {"show", "us", latency},
+		"Arguments: " + best.Arguments:          {"propose", "us", latency},
+		"result.latency.p50":                    {"preview", "us", latency, "--tool", best.Tool},
+	} {
+		out := g.Must(append([]string{"followup"}, args...)...)
+		if !strings.Contains(out, want) {
+			t.Errorf("followup %s printed %s, want %q in it", args[0], out, want)
+		}
+	}
 }
 
 func TestABindingLapsesAsAMarkDoes(t *testing.T) {

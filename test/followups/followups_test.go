@@ -23,9 +23,9 @@ type gateway struct {
 	nodetest.Operator
 }
 
-func serve(t *testing.T, flags ...string) gateway {
+func serve(t *testing.T) gateway {
 	t.Helper()
-	return launch(t, testenv.NewChild(t, flags...))
+	return launch(t, testenv.NewChild(t))
 }
 
 func launch(t *testing.T, child *testenv.Child) gateway {

@@ -21,8 +21,9 @@ type Category struct {
 
 // A Kind is one of the follow-ups.
 type Kind struct {
-	ID, Name   string
-	PassesWhen string
+	ID, Name string
+	// Condition ends the sentence "It passes when".
+	Condition string
 	// Shape is what a binding must take from a result, and Reads what that stands for.
 	Shape expr.Shape
 	Reads string
@@ -52,38 +53,38 @@ const (
 var Categories = []*Category{
 	{"error-monitoring", "Error monitoring", []*Kind{
 		{
-			ID: "reduce-error-rate", Name: "Reduce error rate", PassesWhen: "the rate fell against the baseline by the asked share",
+			ID: "reduce-error-rate", Name: "Reduce error rate", Condition: "the rate fell against the baseline by the asked share",
 			Shape: expr.Number, Reads: "the number or rate of errors", Keywords: "error event count stats rate",
 			Params: []Param{{Name: "drop", Type: Percent, Default: "50", Help: "By how many percent the errors must fall."}},
 			cover:  wholeWindow, compares: true, judge: errorsFell,
 		},
 		{
-			ID: "no-new-errors", Name: "No new errors", PassesWhen: "no error group appears that the baseline lacked",
+			ID: "no-new-errors", Name: "No new errors", Condition: "no error group appears that the baseline lacked",
 			Shape: expr.Set, Reads: "the error groups that occurred", Keywords: "list search issues errors groups",
 			Params: []Param{{Name: "lookback", Type: Duration, Default: "168h", Help: "How far back the baseline looks for known errors."}},
 			cover:  sinceStart, compares: true, judge: noneAppear("No error group appeared that the baseline lacked", "Error groups appeared that the baseline lacked"),
 		},
 		{
-			ID: "no-regression", Name: "No regression", PassesWhen: "no resolved error is back",
+			ID: "no-regression", Name: "No regression", Condition: "no resolved error is back",
 			Shape: expr.Set, Reads: "the resolved errors that are back", Keywords: "list search issues regressed resolved errors",
 			cover: sinceStart, judge: noneAppear("No resolved error came back", "Resolved errors are back"),
 		},
 	}},
 	{"product-analytics", "Product analytics", []*Kind{
 		{
-			ID: "verify-event-tracking", Name: "Verify event tracking", PassesWhen: "each named event has arrived",
+			ID: "verify-event-tracking", Name: "Verify event tracking", Condition: "each named event has arrived",
 			Shape: expr.Set, Reads: "the names of the events that arrived", Keywords: "list events names definitions",
 			Params: []Param{{Name: "events", Type: Names, Required: true, Help: "The events that must arrive, with commas between them."}},
 			cover:  sinceStart, judge: eventsArrived,
 		},
 		{
-			ID: "measure-feature-adoption", Name: "Measure feature adoption", PassesWhen: "usage is reported, and meets the target if one is set",
+			ID: "measure-feature-adoption", Name: "Measure feature adoption", Condition: "usage is reported, and meets the target if one is set",
 			Shape: expr.Number, Reads: "the feature's usage", Keywords: "query usage users count trends insight feature",
 			Params: []Param{{Name: "target", Type: Positive, Help: "The usage to reach by the end of the window."}},
 			cover:  sinceStart, judge: featureAdopted,
 		},
 		{
-			ID: "no-metric-regression", Name: "No metric regression", PassesWhen: "the metric stays within tolerance of the baseline",
+			ID: "no-metric-regression", Name: "No metric regression", Condition: "the metric stays within tolerance of the baseline",
 			Shape: expr.Number, Reads: "the metric", Keywords: "query metric insight trends funnel conversion",
 			Params: []Param{
 				{Name: "tolerance", Type: Percent, Default: "5", Help: "By how many percent the metric may differ from the baseline."},
@@ -94,20 +95,20 @@ var Categories = []*Category{
 	}},
 	{"observability", "Observability", []*Kind{
 		{
-			ID: "hold-latency-budget", Name: "Hold latency budget", PassesWhen: "every sample is under the budget",
+			ID: "hold-latency-budget", Name: "Hold latency budget", Condition: "every sample is under the budget",
 			Shape: expr.Number, Reads: "the latency", Keywords: "query metrics latency duration percentile",
 			Params: []Param{{Name: "budget", Type: Positive, Required: true, Help: "The latency to stay under, in the unit of the bound value."}},
 			cover:  sinceLast, judge: budgetHeld,
 		},
 		{
-			ID: "no-new-alerts", Name: "No new alerts", PassesWhen: "no monitor fires that was quiet in the baseline",
+			ID: "no-new-alerts", Name: "No new alerts", Condition: "no monitor fires that was quiet in the baseline",
 			Shape: expr.Set, Reads: "the monitors that fire", Keywords: "list alerts monitors firing incidents",
 			cover: sinceLast, compares: true, judge: noneAppear("No monitor fired that was quiet in the baseline", "Monitors fired that were quiet in the baseline"),
 		},
 	}},
 	{"deploys", "Deploys and infrastructure", []*Kind{
 		{
-			ID: "verify-deploy-health", Name: "Verify deploy health", PassesWhen: "the named release is live and healthy",
+			ID: "verify-deploy-health", Name: "Verify deploy health", Condition: "the named release is live and healthy",
 			Shape: expr.Truth, Reads: "whether the release is live and healthy", Keywords: "get deployment release status health rollout",
 			Params: []Param{{Name: "release", Type: Text, Required: true, Help: "The release that must be live."}},
 			cover:  sinceLast, judge: releaseHealthy,

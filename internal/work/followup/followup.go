@@ -118,7 +118,7 @@ func (t target) decide(agent *snapshot.Agent) policy.Decision {
 
 func (t target) view(w *snapshot.Workspace) (*Followup, error) {
 	f := &Followup{
-		Name: t.kind.NameOn(t.Name), Connector: t.ID, Kind: t.kind.ID, Category: t.Category, PassesWhen: t.kind.PassesWhen,
+		Name: t.kind.NameOn(t.Name), Connector: t.ID, Kind: t.kind.ID, Category: t.Category, PassesWhen: t.kind.Condition,
 		Reads: t.kind.Reads, Shape: t.kind.Shape, State: Unbound, Params: t.kind.Params,
 	}
 	b := t.binding()

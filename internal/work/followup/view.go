@@ -69,7 +69,7 @@ func (s *Service) summary(r *store.Run) *Run {
 	case r.ShippedAt == 0:
 		v.State, v.Why = Waiting, "The baseline is taken, and the window starts when the change has shipped."
 	default:
-		v.State, v.Why = Sampling, "It passes if "+plan.Kind.PassesWhen+"."
+		v.State, v.Why = Sampling, "It passes if "+plan.Kind.Condition+"."
 	}
 	return v
 }
