@@ -36,11 +36,11 @@ func TestMain(m *testing.M) {
 
 var built sync.Map // name → func() error
 
-// onShelf returns the path of something that make puts there at the first call.
-func onShelf(t *testing.T, name string, make func(path string) error) string {
+// onShelf returns the path of something that build puts there at the first call.
+func onShelf(t *testing.T, name string, build func(path string) error) string {
 	t.Helper()
 	path := filepath.Join(shelf, name)
-	once, _ := built.LoadOrStore(name, sync.OnceValue(func() error { return make(path) }))
+	once, _ := built.LoadOrStore(name, sync.OnceValue(func() error { return build(path) }))
 	if err := once.(func() error)(); err != nil {
 		t.Fatalf("making %s: %v", name, err)
 	}

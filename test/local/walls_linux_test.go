@@ -57,7 +57,7 @@ func TestAnUnlistedHostIsRefusedAndCanBeAllowed(t *testing.T) {
 		s := newSite(t, k)
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		must(t, err)
-		defer listener.Close()
+		t.Cleanup(func() { _ = listener.Close() })
 		address := listener.Addr().String()
 		s.Must("host", "allow", "127.0.0.1") // That is for Toolwicket, and opens no sandbox.
 		s.Connect("a", s.config())
@@ -75,7 +75,7 @@ func TestAnUnlistedHostIsRefusedAndCanBeAllowed(t *testing.T) {
 		s.expect("a", "dial", address, "done")
 		conn, err := listener.Accept()
 		must(t, err)
-		conn.Close()
+		must(t, conn.Close())
 		if refused := s.show("a").Local.Refused; len(refused) != 1 {
 			t.Errorf("refused after allowing one of two: %v", refused)
 		}
@@ -91,7 +91,7 @@ func TestAListedHostStillPassesTheGuard(t *testing.T) {
 	s := newSite(t, bubblewrap)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	defer listener.Close()
+	t.Cleanup(func() { _ = listener.Close() })
 	private, own := listener.Addr().String(), strings.TrimPrefix(s.url, "http://")
 	s.Must("host", "allow", own)
 	s.Connect("a", s.config(), "--host", private, "--host", own)

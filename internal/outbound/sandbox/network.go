@@ -32,7 +32,7 @@ func ParseHosts(given []string) ([]string, error) {
 		if err != nil {
 			return nil, fault.From(err).Then("Give a host name, with its port unless that is 443 or 80.")
 		}
-		if addr, _ := netip.ParseAddr(hostOf(entry)); entry.Name() == "" && !(addr.Is4() && addr.IsLoopback()) {
+		if addr, _ := netip.ParseAddr(hostOf(entry)); entry.Name() == "" && (!addr.Is4() || !addr.IsLoopback()) {
 			return nil, fault.New(fault.Invalid, "A sandbox reaches hosts by name, and %s is an address.", entry).Then("Give the host's name.")
 		}
 		hosts[i] = entry.String()
@@ -86,9 +86,9 @@ func (r *Runner) serveRoutes(life context.Context, link *yamux.Session, l *launc
 		}
 		slots <- struct{}{}
 		go func() {
-			defer func() { <-slots }()
-			defer stream.Close()
 			r.connect(life, stream, l)
+			_ = stream.Close()
+			<-slots
 		}()
 	}
 }
@@ -106,7 +106,7 @@ func (r *Runner) connect(life context.Context, stream net.Conn, l *launch) {
 	if err != nil {
 		return
 	}
-	defer context.AfterFunc(life, func() { conn.Close() })()
+	defer context.AfterFunc(life, func() { _ = conn.Close() })()
 	warden.Join(conn, &metered{stream, host, l.Record})
 }
 

@@ -106,7 +106,7 @@ func startWithPipes(cmd *exec.Cmd, l *launch) (link, stdio warden.Pipes, err err
 	var ours, theirs []*os.File
 	closeAll := func(files []*os.File) {
 		for _, f := range files {
-			f.Close()
+			_ = f.Close()
 		}
 	}
 	pair := func() (pipes warden.Pipes, in, out *os.File) {

@@ -251,7 +251,7 @@ func (s *Service) replaceLocal(ctx context.Context, scope change.Scope, w *snaps
 	if err := cmp.Or(err, folderErr); err != nil {
 		return nil, err
 	}
-	l.Hosts = append(hosts, e.AllowHosts...)
+	l.Hosts = append(append([]string{}, hosts...), e.AllowHosts...) // Nil would ask for the proposed ones.
 	prog, err := s.program(scope, w, l, kept)
 	if err != nil {
 		return nil, err
@@ -263,10 +263,10 @@ func (s *Service) replaceLocal(ctx context.Context, scope change.Scope, w *snaps
 	return p, err
 }
 
-// without returns a copy of list, never nil, less the named elements. A
+// without returns a copy of list, less the named elements. A
 // mistyped name must not leave a person believing that something is closed.
 func without[T any](list []T, names []string, state string, nameOf func(T) string) ([]T, error) {
-	left := append([]T{}, list...)
+	left := slices.Clone(list)
 	for _, name := range names {
 		i := slices.IndexFunc(left, func(element T) bool { return nameOf(element) == name })
 		if i < 0 {

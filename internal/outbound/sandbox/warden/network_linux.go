@@ -35,9 +35,10 @@ func (w *warden) serveRoute(listener net.Listener, index uint16) {
 			continue
 		}
 		go func() {
-			defer conn.Close()
 			if stream, err := w.link.Open(); err == nil && binary.Write(stream, binary.BigEndian, index) == nil {
 				Join(conn, stream)
+			} else {
+				_ = conn.Close()
 			}
 		}()
 	}
