@@ -65,8 +65,7 @@ func (s *Service) begin(ctx context.Context, snap *snapshot.Snapshot, t target, 
 		if err != nil {
 			return err
 		}
-		if now := (target{snap.ConnectorByUID(t.UID), t.kind}); now.Connector == nil || now.binding() == nil || now.binding().Spec != r.Spec ||
-			now.Secrets.Address.Reveal() != t.Secrets.Address.Reveal() {
+		if now, bound := r.bound(snap); !bound || now.Secrets.Address.Reveal() != t.Secrets.Address.Reveal() {
 			return fault.New(fault.Conflict, "The connector was changed while the baseline was taken, and nothing was started.").Then("Try again.")
 		}
 		if err := hasRoom(ctx, tx.Queries, row); err != nil {
