@@ -6,6 +6,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"math/rand/v2"
@@ -45,6 +46,8 @@ type kind struct {
 	workers  int
 	handle   Handler
 	finishes bool
+	// perLane is 0 for a kind without lanes.
+	perLane int
 }
 
 // New returns a runner with no handlers.
@@ -55,12 +58,18 @@ func New(s *store.Store, bus *events.Bus, log *slog.Logger) *Runner {
 // Handle sets the handler for a kind of job, before Run. Each kind has workers
 // of its own, so slow work of one kind delays no other.
 func (r *Runner) Handle(name string, workers int, h Handler) {
-	r.kinds = append(r.kinds, kind{name, workers, h, false})
+	r.kinds = append(r.kinds, kind{name: name, workers: workers, handle: h})
 }
 
 // HandleToEnd is Handle for work that a stopping node lets finish.
 func (r *Runner) HandleToEnd(name string, workers int, h Handler) {
-	r.kinds = append(r.kinds, kind{name, workers, h, true})
+	r.kinds = append(r.kinds, kind{name: name, workers: workers, handle: h, finishes: true})
+}
+
+// HandleInLanes is HandleToEnd for jobs whose payload names what they wait for.
+// Those with the same payload get at most perLane workers, so the others never queue behind them.
+func (r *Runner) HandleInLanes(name string, workers, perLane int, h Handler) {
+	r.kinds = append(r.kinds, kind{name: name, workers: workers, handle: h, finishes: true, perLane: perLane})
 }
 
 // Schedule adds a job, or moves the one with the same key.
@@ -109,44 +118,61 @@ func (r *Runner) runKind(ctx, grace context.Context, k kind, wg *sync.WaitGroup)
 	}
 	wake, unsubscribe := r.bus.Wakeups(topic(k.name))
 	defer unsubscribe()
-	finished := make(chan struct{}, k.workers)
-	for free := k.workers; ; {
-		due, wait, err := r.lease(ctx, k.name, free)
+	finished, busy := make(chan string, k.workers), map[string]int{}
+	for {
+		limit, full := k.room(busy)
+		due, wait, err := r.lease(ctx, k.name, limit, full)
 		if err != nil && ctx.Err() == nil {
 			r.log.Warn("Could not look for jobs", "kind", k.name, "error", err)
 		}
 		for i := range due {
-			free--
+			lane := string(due[i].Payload)
+			busy[lane]++
 			wg.Go(func() {
 				r.work(grace, k, &due[i])
-				finished <- struct{}{}
+				finished <- lane
 			})
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-finished:
-			free++
+		case lane := <-finished:
+			if busy[lane]--; busy[lane] == 0 {
+				delete(busy, lane)
+			}
 		case <-wake:
 		case <-time.After(wait):
 		}
 	}
 }
 
+// room returns the lanes that are full, and how many jobs may start whichever others they are in.
+func (k kind) room(busy map[string]int) (limit int, full []string) {
+	free, inLane := k.workers, cmp.Or(k.perLane, k.workers)
+	for lane, n := range busy {
+		if free -= n; n == k.perLane {
+			full = append(full, lane)
+		} else if n < k.perLane {
+			inLane = min(inLane, k.perLane-n)
+		}
+	}
+	return min(free, inLane), full
+}
+
 // lease takes the jobs that are due, and says how long to wait before looking again.
-func (r *Runner) lease(ctx context.Context, kind string, limit int) (due []store.Job, wait time.Duration, err error) {
+func (r *Runner) lease(ctx context.Context, kind string, limit int, full []string) (due []store.Job, wait time.Duration, err error) {
 	if limit == 0 {
 		return nil, poll, nil
 	}
 	now := store.Now()
-	switch next, err := r.store.NextJob(ctx, kind, now); {
+	switch next, err := r.store.NextJob(ctx, kind, now, full...); {
 	case err != nil || next == 0:
 		return nil, poll, err
 	case next > now:
 		return nil, min(poll, time.Until(next.Std())), nil
 	}
 	err = r.store.Write(ctx, func(tx *store.Tx) (err error) {
-		due, err = tx.LeaseJobs(ctx, kind, limit, rand.Int64(), now, store.Now().Add(leaseTime)) //nolint:gosec // It need only differ from other nodes'.
+		due, err = tx.LeaseJobs(ctx, kind, limit, rand.Int64(), now, store.Now().Add(leaseTime), full...) //nolint:gosec // It need only differ from other nodes'.
 		return err
 	})
 	switch {

@@ -1,6 +1,10 @@
 package store
 
-import "context"
+import (
+	"context"
+	"slices"
+	"strings"
+)
 
 // A Job is timed work that any node may do.
 type Job struct {
@@ -30,25 +34,37 @@ func (t *Tx) ScheduleJobBy(ctx context.Context, kind, key string, at Time) error
 		again_at = CASE WHEN jobs.again_at BETWEEN 1 AND excluded.run_at THEN jobs.again_at ELSE excluded.run_at END`, kind, key, nil, at)
 }
 
-// NextJob returns when the first job of a kind that nobody holds is due, or zero.
-func (q Queries) NextJob(ctx context.Context, kind string, now Time) (Time, error) {
-	at, err := get[Time](ctx, q, "SELECT run_at FROM jobs WHERE kind = ? AND leased_until < ? ORDER BY run_at LIMIT 1", kind, now)
+// freeJobs selects the jobs of a kind that nobody holds, except those with the given payloads.
+func freeJobs(kind string, now Time, except []string) (from string, args []any) {
+	from, args = "FROM jobs WHERE kind = ? AND leased_until < ?", []any{kind, now}
+	for _, payload := range except {
+		args = append(args, []byte(payload))
+	}
+	return from + strings.Repeat(" AND payload <> ?", len(except)), args
+}
+
+// NextJob returns when the first job of a kind that nobody holds is due, or
+// zero. It passes over those with the given payloads.
+func (q Queries) NextJob(ctx context.Context, kind string, now Time, except ...string) (Time, error) {
+	from, args := freeJobs(kind, now, except)
+	at, err := get[Time](ctx, q, "SELECT run_at "+from+" ORDER BY run_at LIMIT 1", args...)
 	if at == nil {
 		return 0, err
 	}
 	return *at, nil
 }
 
-// LeaseJobs takes up to limit jobs that are due.
-func (t *Tx) LeaseJobs(ctx context.Context, kind string, limit int, lease int64, now, until Time) ([]Job, error) {
-	due := "SELECT key FROM jobs WHERE kind = ? AND run_at <= ? AND leased_until < ? ORDER BY run_at LIMIT ?"
+// LeaseJobs takes up to limit jobs that are due, except those with the given payloads.
+func (t *Tx) LeaseJobs(ctx context.Context, kind string, limit int, lease int64, now, until Time, except ...string) ([]Job, error) {
+	from, args := freeJobs(kind, now, except)
+	due := "SELECT key " + from + " AND run_at <= ? ORDER BY run_at LIMIT ?"
 	if t.db.DriverName() == postgresDriver {
 		// Waiting for a row could deadlock with a change that schedules several jobs.
 		due += " FOR UPDATE SKIP LOCKED"
 	}
 	return list[Job](ctx, t.Queries, "WITH due AS MATERIALIZED ("+due+`)
 		UPDATE jobs SET lease = ?, leased_until = ?, again_at = 0, attempts = attempts + 1
-		WHERE kind = ? AND key IN (SELECT key FROM due) RETURNING *`, kind, now, now, limit, lease, until, kind)
+		WHERE kind = ? AND key IN (SELECT key FROM due) RETURNING *`, slices.Concat(args, []any{now, limit, lease, until, kind})...)
 }
 
 // ExtendLease keeps a job that is still running.

@@ -35,7 +35,7 @@ type Service struct {
 }
 
 // Start registers the service's jobs.
-func (s *Service) Start() { s.Jobs.HandleToEnd(jobKind, 128, s.advance) }
+func (s *Service) Start() { s.Jobs.HandleInLanes(jobKind, workers, workersPerConnector, s.advance) }
 
 // Path is a run's page in the console.
 func Path(workspace, id string) string { return "/w/" + workspace + "/runs/" + id }

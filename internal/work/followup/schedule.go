@@ -12,6 +12,8 @@ import (
 
 const (
 	jobKind = "followup"
+	// A server that hangs holds only its own connector's share of a node's workers.
+	workers, workersPerConnector = 1024, 32
 	// shipWithin is how long a run waits for its change.
 	shipWithin = 30 * 24 * time.Hour
 )
@@ -106,5 +108,5 @@ func (s *Service) save(ctx context.Context, tx *store.Tx, r *store.Run) error {
 	if err := tx.SaveRun(ctx, r); err != nil {
 		return err
 	}
-	return s.Jobs.Schedule(ctx, tx, jobKind, r.ID, nil, s.due(r))
+	return s.Jobs.Schedule(ctx, tx, jobKind, r.ID, []byte(r.ConnectorUID), s.due(r))
 }

@@ -1,0 +1,56 @@
+package jobs_test
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync/atomic"
+	"testing"
+
+	"github.com/toolwicket/toolwicket/internal/state/jobs"
+	"github.com/toolwicket/toolwicket/internal/state/store"
+	"github.com/toolwicket/toolwicket/internal/state/store/storetest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
+)
+
+func TestAStuckLaneDelaysNoOther(t *testing.T) {
+	t.Parallel()
+	storetest.Each(t, func(t *testing.T, s *store.Store) {
+		const workers, perLane, each = 4, 3, 10
+		var stuck, others atomic.Int32
+		release := make(chan struct{})
+		n := start(t, s, func(r *jobs.Runner) {
+			r.HandleInLanes("laned", workers, perLane, func(ctx context.Context, job *store.Job) (store.Time, error) {
+				if string(job.Payload) != "stuck" {
+					others.Add(1)
+					return jobs.Done, nil
+				}
+				stuck.Add(1)
+				select {
+				case <-release:
+				case <-ctx.Done():
+				}
+				return jobs.Done, nil
+			})
+		})
+		err := s.Write(t.Context(), func(tx *store.Tx) (err error) {
+			for i := range each {
+				err = errors.Join(err,
+					n.Schedule(t.Context(), tx, "laned", "a"+strconv.Itoa(i), []byte("stuck"), 1),
+					n.Schedule(t.Context(), tx, "laned", "b"+strconv.Itoa(i), []byte("other"), 2))
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		testenv.Eventually(t, "the other lane's jobs", func() bool { return others.Load() == each && stuck.Load() >= perLane })
+		if got := stuck.Load(); got != perLane {
+			t.Errorf("the stuck lane has %d workers, want %d", got, perLane)
+		}
+		close(release)
+		if n.awaitNone("laned"); stuck.Load() != each {
+			t.Errorf("the freed lane ran %d jobs, want %d", stuck.Load(), each)
+		}
+	})
+}
