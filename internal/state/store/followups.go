@@ -48,6 +48,7 @@ type Run struct {
 	Task         string                  `db:"task"`
 	StartedBy    string                  `db:"started_by"`
 	AgentUID     string                  `db:"agent_uid"`
+	Token        string                  `db:"token_id"`
 	Spec         JSON[binding.Spec]      `db:"spec"`
 	Params       JSON[map[string]string] `db:"params"`
 	WindowMS     int64                   `db:"window_ms"`

@@ -19,8 +19,8 @@ import (
 type Sample struct {
 	Snapshot  *snapshot.Snapshot
 	Connector *snapshot.Connector
-	// Agent is nil unless an agent started the run.
-	Agent *snapshot.Agent
+	// Starter is nil unless an agent started the run.
+	Starter *snapshot.Caller
 	// Actor and Purpose are what the audit log says of it.
 	Actor, Purpose string
 
@@ -35,8 +35,9 @@ func (d *Dispatcher) Sample(ctx context.Context, s Sample) ([]byte, error) {
 	// Samples have sessions of their own, so nothing that an agent left in its own can sway them.
 	sampler := &snapshot.Agent{Agent: store.Agent{UID: "follow-ups"}, Actor: s.Actor}
 	var limits *policy.Agent
-	if s.Agent != nil {
-		sampler.UID, limits = sampler.UID+"/"+s.Agent.UID, s.Agent.Policy
+	var token string
+	if s.Starter != nil {
+		sampler.UID, limits, token = sampler.UID+"/"+s.Starter.Agent.UID, s.Starter.Agent.Policy, s.Starter.TokenID
 	}
 	w, tool := s.Snapshot.Workspaces[s.Connector.Workspace], s.Connector.Tool(s.Tool)
 	c := &Call{Caller: snapshot.Caller{Snapshot: s.Snapshot, Workspace: w, Agent: sampler, Unattended: true}, Received: time.Now(), Name: s.Tool, Arguments: s.Arguments}
@@ -44,7 +45,7 @@ func (d *Dispatcher) Sample(ctx context.Context, s Sample) ([]byte, error) {
 		c.Name = w.Table.ListedName(tool)
 	}
 	c.entry = newEntry(&c.Caller, c.Name)
-	c.entry.Connector = s.Connector.ID
+	c.entry.Connector, c.entry.Token = s.Connector.ID, token
 	detail := audit.Detail{Text: s.Purpose}
 
 	call := &approval.Call{Caller: &c.Caller, Connector: s.Connector, Tool: tool, Arguments: s.Arguments, Decision: policy.DecideSample(limits, tool, s.Binding, s.Arguments)}

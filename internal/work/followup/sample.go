@@ -63,6 +63,18 @@ func (r *run) bound(snap *snapshot.Snapshot) (target, bool) {
 	return t, t.Connector != nil && t.binding() != nil && t.binding().Spec == r.Spec
 }
 
+// starter returns the agent that started the run, while its token holds, or nil for a person.
+func (r *run) starter(snap *snapshot.Snapshot) (*snapshot.Caller, error) {
+	if r.AgentUID == "" {
+		return nil, nil
+	}
+	caller, valid := snap.Caller(r.AgentUID, r.Token, true, time.Now())
+	if !valid {
+		return nil, fault.New(fault.Unauthenticated, "The token that started the run has been revoked or has expired.")
+	}
+	return &caller, nil
+}
+
 // doubt probes the server before a pass, since a tool may have changed its
 // meaning after the last probe and said nothing.
 func (s *Service) doubt(ctx context.Context, r *run) string {
@@ -107,10 +119,8 @@ func (s *Service) measure(ctx context.Context, snap *snapshot.Snapshot, r *run, 
 		return expr.Value{}, fault.New(fault.Conflict, "The binding is gone.")
 	}
 	call := dispatch.Sample{Snapshot: snap, Connector: t.Connector, Actor: r.StartedBy, Purpose: "sample of " + r.ID, Tool: r.Spec.V.Tool, Binding: t.binding().Mark}
-	if r.AgentUID != "" {
-		if call.Agent = snap.AgentByUID(r.AgentUID); call.Agent == nil {
-			return expr.Value{}, fault.New(fault.Refused, "The agent that started the run was removed.")
-		}
+	if call.Starter, err = r.starter(snap); err != nil {
+		return expr.Value{}, err
 	}
 	if call.Arguments, err = r.binding.Render(span, r.Params.V); err != nil {
 		return expr.Value{}, err

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/binding"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/verdict"
 	"github.com/toolwicket/toolwicket/internal/state/jobs"
 	"github.com/toolwicket/toolwicket/internal/state/store"
@@ -74,6 +75,9 @@ func (s *Service) advance(ctx context.Context, job *store.Job) (store.Time, erro
 	r, err := load(row)
 	if err != nil {
 		return jobs.Done, err
+	}
+	if _, lost := r.starter(s.Changes.Snapshots.Current()); lost != nil {
+		return jobs.Done, s.step(ctx, row, func(tx *store.Tx) error { return s.abandon(ctx, tx, row, fault.From(lost).Message) })
 	}
 	// Scheduling resets the attempts, so a second one means that the first was cut off.
 	return jobs.Done, s.sample(ctx, r, job.Attempts > 1)

@@ -111,7 +111,7 @@ func (s *Service) startForAgent(ctx context.Context, c *snapshot.Caller, in agen
 	for name, value := range in.Values {
 		in.Params[name] = asText(rawjson.Value(value))
 	}
-	return abridged(s.begin(ctx, c.Snapshot, own[i], &store.Run{StartedBy: c.Agent.Actor, AgentUID: c.Agent.UID}, in.Request))
+	return abridged(s.begin(ctx, c.Snapshot, own[i], &store.Run{StartedBy: c.Agent.Actor, AgentUID: c.Agent.UID, Token: c.TokenID}, in.Request))
 }
 
 // asText writes a parameter as a person would type it.

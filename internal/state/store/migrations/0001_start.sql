@@ -289,6 +289,7 @@ CREATE TABLE runs (
     task          TEXT NOT NULL,
     started_by    TEXT NOT NULL,
     agent_uid     TEXT NOT NULL, -- empty for a person's
+    token_id      TEXT NOT NULL, -- likewise
     spec          TEXT NOT NULL,
     params        TEXT NOT NULL,
     window_ms     INTEGER NOT NULL,
