@@ -47,3 +47,14 @@ func TestRevokingATokenEndsOnlyItsRuns(t *testing.T) {
 		t.Errorf("the audit log has %d samples by the revoked token, want its baseline", audited)
 	}
 }
+
+func TestAnAgentsSamplesKeepToItsRateLimit(t *testing.T) {
+	t.Parallel()
+	g, m := serve(t), newMonitor(t, `{"p95":80}`, mcptest.Options{})
+	g.bindLatency("metrics", m)
+	bot := mcptest.NewClient(t, g.URL+"/mcp", g.AddAgent("bot", "--allow", "metrics_*"), mcptest.Modern)
+	g.Must("agent", "set", "bot", "--rate-limit", "2/h")
+	if g.ship(planAs(t, bot), "inconclusive", "missing for 2 of 3 samples: the call was not sent"); len(m.Calls()) != 2 {
+		t.Errorf("the server got %d calls, want 2", len(m.Calls()))
+	}
+}

@@ -33,8 +33,9 @@ type Dispatcher struct {
 	// Builtins are set before the first call.
 	Builtins []Builtin
 
-	lists    lists
-	limiters limiters
+	lists          lists
+	limiters       limiters
+	sampleLimiters limiters
 }
 
 // A Call is an agent's request to use a tool. Its raw parts must have passed a

@@ -53,6 +53,13 @@ func (d *Dispatcher) Sample(ctx context.Context, s Sample) ([]byte, error) {
 		d.record(c, call.Decision, audit.NotSent, detail)
 		return nil, fault.New(fault.Refused, "%s", call.Decision.Sentence())
 	}
+	if s.Starter != nil {
+		// Counted apart from the agent's own calls, so that a busy agent spoils no evidence.
+		if f := d.sampleLimiters.admit(s.Starter); f != nil {
+			d.record(c, refusal(f.Code), audit.NotSent, detail)
+			return nil, f
+		}
+	}
 	reason, reply := unfit(c, call)
 	if reason == "" {
 		c.entry.Decision, c.entry.Reason = string(call.Decision.Verdict), string(call.Decision.Reason)
