@@ -79,6 +79,12 @@ func TestTroubleInTheWindowNeverPasses(t *testing.T) {
 			g.Must("connector", "reprobe", name)
 			g.Must("connector", "accept", name, "--yes")
 		}, "binding lapsed"},
+		{"confirmed", func(g gateway, name string, m *monitor, _ *atomic.Int32) {
+			m.SetTools(changedEcho)
+			g.Must("connector", "reprobe", name)
+			g.Must("connector", "accept", name, "--yes")
+			g.Must("connector", "confirm-marks", name, "--yes")
+		}, "bound tool has changed"},
 		{"off", func(g gateway, name string, _ *monitor, _ *atomic.Int32) {
 			g.Must("tool", "set", name+"/echo", "--mode", "off")
 		}, "tool is Off"},

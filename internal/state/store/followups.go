@@ -50,6 +50,7 @@ type Run struct {
 	AgentUID     string                  `db:"agent_uid"`
 	Token        string                  `db:"token_id"`
 	Spec         JSON[binding.Spec]      `db:"spec"`
+	ToolDigest   string                  `db:"tool_digest"`
 	Params       JSON[map[string]string] `db:"params"`
 	WindowMS     int64                   `db:"window_ms"`
 	EveryMS      int64                   `db:"every_ms"`

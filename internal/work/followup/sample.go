@@ -76,14 +76,15 @@ func (r *run) starter(snap *snapshot.Snapshot) (*snapshot.Caller, error) {
 }
 
 // doubt probes the server before a pass, since a tool may have changed its
-// meaning after the last probe and said nothing.
+// meaning after the last probe and said nothing. Confirming a changed tool
+// restores the binding, but not the evidence that the old one gave.
 func (s *Service) doubt(ctx context.Context, r *run) string {
 	if t, ok := r.bound(s.Changes.Snapshots.Current()); ok {
 		if err := s.Connectors.Recheck(ctx, t.Connector); err != nil {
 			return "The samples would pass, but the server could not confirm that its tool is unchanged (" + string(fault.From(err).Code) + ")."
 		}
 	}
-	if t, ok := r.bound(s.Changes.Snapshots.Current()); !ok || t.decide(nil).Verdict != policy.Runs {
+	if t, ok := r.bound(s.Changes.Snapshots.Current()); !ok || t.decide(nil).Verdict != policy.Runs || t.Tool(r.Spec.V.Tool).Latest().Digest != r.ToolDigest {
 		return "The samples would pass, but the bound tool has changed, so they may not mean what was reviewed."
 	}
 	return ""

@@ -291,6 +291,7 @@ CREATE TABLE runs (
     agent_uid     TEXT NOT NULL, -- empty for a person's
     token_id      TEXT NOT NULL, -- likewise
     spec          TEXT NOT NULL,
+    tool_digest   TEXT NOT NULL, -- of the definition that gave the baseline
     params        TEXT NOT NULL,
     window_ms     INTEGER NOT NULL,
     every_ms      INTEGER NOT NULL,
