@@ -26,6 +26,7 @@ func TestDoubtfulDataNeverPasses(t *testing.T) {
 		{"next page", "error-monitoring", "no-new-errors", "result.ids", "", `{"ids":[1]}`, `{"ids":[1],"nextCursor":"x"}`, "sets nextCursor"},
 		{"higher total", "error-monitoring", "no-new-errors", "result.ids", "", `{"ids":[1]}`, `{"ids":[1],"total":7}`, "lists 1 of 7"},
 		{"full page", "error-monitoring", "no-new-errors", "result.ids", `{"limit":2}`, `{"ids":[1]}`, `{"ids":[1,1]}`, "all that limit allows"},
+		{"nested limit", "error-monitoring", "no-new-errors", "result.ids", `{"page":{"limit":2}}`, `{"ids":[1]}`, `{"ids":[1,1]}`, "all that limit allows"},
 		{"counted page", "error-monitoring", "reduce-error-rate", "size(result.ids)", "", `{"ids":[1,2,3,4]}`, `{"ids":[1],"has_more":true}`, "sets has_more"},
 		{"cut JSON", "error-monitoring", "no-new-errors", "result.ids", "", `{"ids":[1]}`, `{"ids":[1`, "could not read"},
 	}

@@ -71,6 +71,8 @@ func TestRead(t *testing.T) {
 		{set, "result", "", text(`[9007199254740993,9007199254740992,12,"12"]`), "{0 [12 9007199254740992 9007199254740993]}"},
 		{set, "result", "", text(`[{"id":1}]`), "holds map"},
 		{set, "result.a", "", text(`{"a":[1],"pageInfo":{"hasNextPage":true}}`), "sets hasNextPage"},
+		{set, "result[0].a", "", `{"content":[{"type":"text","text":"{\"a\":[1]}"},{"type":"text","text":"{\"has_more\":true}"}]}`, "sets has_more"},
+		{set, "result.map(e, e.id)", "", text(`[{"id":1,"count":9}]`), "{0 [1]}"},
 		{set, "result.a", "", text(`{"a":[1],"next":null,"total":1}`), "{0 [1]}"},
 		{set, `result.split("\n")`, "", text("a\nb\n[Truncated]"), `says "Truncated"`},
 		{set, "result.a", "true", text(`{"a":[1],"cursor":"x"}`), "{0 [1]}"},

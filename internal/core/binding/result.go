@@ -2,6 +2,7 @@ package binding
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -46,7 +47,7 @@ var (
 	saysPartial = regexp.MustCompile(`^(is)?(truncated|partial|incomplete)(results?|data|response)?$`)
 	saysMore    = regexp.MustCompile(`^(has)?(more|next)(page|results|items)?$|^(next(page)?|continuation)(cursor|token|url|link|offset)$|^cursor$`)
 	saysTotal   = regexp.MustCompile(`^total(count|results|items|size|hits)?$|^count$`)
-	saysLimit   = regexp.MustCompile(`^(limit|perpage|pagesize|first|top|max(results|items|count))$`)
+	saysLimit   = regexp.MustCompile(`^((page)?limit|perpage|pagesize|first|top|max(results|items|count))$`)
 	textIsCut   = regexp.MustCompile(`(?i)\btruncated\b|\b\d+ more (results|items)\b`)
 )
 
@@ -66,6 +67,11 @@ func cutShort(content, arguments rawjson.Value, readsList bool) string {
 	}
 	found := envelope{longest: -1}
 	found.scan(content, 0)
+	for block := range content.Elements() { // One of several blocks may speak for the rest. Its counts may be an item's own.
+		var own envelope
+		own.scan(block, 1)
+		found.partial, found.more = cmp.Or(found.partial, own.partial), cmp.Or(found.more, own.more)
+	}
 	switch {
 	case found.partial != "":
 		return "it sets " + found.partial
@@ -76,9 +82,20 @@ func cutShort(content, arguments rawjson.Value, readsList bool) string {
 	case found.total > found.longest:
 		return fmt.Sprintf("it lists %d of %d", found.longest, found.total)
 	}
+	if name := limitOf(found.longest, arguments); name != "" {
+		return fmt.Sprintf("it lists %d, which is all that %s allows", found.longest, name)
+	}
+	return ""
+}
+
+// limitOf names an argument, at any depth, that allows n items and no more.
+func limitOf(n int, arguments rawjson.Value) string {
 	for name, value := range arguments.Members() {
-		if limit, err := strconv.Atoi(strings.Trim(string(value), `"`)); err == nil && limit == found.longest && limit > 0 && saysLimit.MatchString(fold(name.Text())) {
-			return fmt.Sprintf("it lists %d, which is all that %s allows", limit, name.Text())
+		if limit, err := strconv.Atoi(strings.Trim(string(value), `"`)); err == nil && limit == n && limit > 0 && saysLimit.MatchString(fold(name.Text())) {
+			return string(name.Text())
+		}
+		if inner := limitOf(n, value); inner != "" {
+			return inner
 		}
 	}
 	return ""
