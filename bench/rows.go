@@ -109,3 +109,14 @@ var allScaleRows = []scaleRow{
 	{name: "scale-indexed", list: load.List(2*scaleConnectors, "call_tool")},
 	{name: "scale-full", list: load.List(scaleTools*scaleConnectors, "echo"), prepare: turnIndexOff},
 }
+
+// The console's row has the large installation's connectors, and these besides.
+const (
+	consoleRow     = "console"
+	consoleTools   = 2000 // of one more connector
+	consoleAgents  = 20   // each with every tool
+	consoleEntries = 1_000_000
+	consoleWaiting = 50
+
+	pageLimitMS = 100
+)

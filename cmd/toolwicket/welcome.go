@@ -53,7 +53,8 @@ func welcome(ctx context.Context, app *cli.App, n *node.Node, config node.Config
 			"Or, in another terminal:\n"+
 			"  %[1]s call demo_echo '{\"text\": \"hello\"}' --agent demo\n"+
 			"  %[1]s agent config demo --client claude-code\n"+
-			"  %[1]s approval watch    # demo_add_note waits for your yes\n", command, ready.Demo.Config)
+			"  %[1]s approval watch    # a call of demo_add_note waits for your yes\n"+
+			"  %[1]s connector show demo    # its server has changed since the review\n", command, ready.Demo.Config)
 	case len(connectors) == 0:
 		text += fmt.Sprintf("Next, in another terminal:\n"+
 			"  %[1]s agent add NAME\n"+
@@ -103,10 +104,25 @@ func addDemo(ctx context.Context, n *node.Node, existing []connector.Summary) (*
 		return nil, err
 	}
 	if !present {
-		draft := connector.Draft{URL: demo.Origin + "/mcp", Name: "Demo"}
-		if _, err := n.Services.Connectors.Add(ctx, atStart, connector.NewConnector{Draft: draft, Agents: []string{name}}); err != nil {
+		if err := stageDemo(ctx, n, name); err != nil {
 			return nil, err
 		}
 	}
 	return agents.Config(ctx, atStart, name, agent.ConfigRequest{Client: "json"})
+}
+
+// stageDemo connects the demo for an agent, and leaves a change to review and a call that waits.
+func stageDemo(ctx context.Context, n *node.Node, agentName string) error {
+	draft := connector.Draft{URL: demo.FirstRelease, Name: "Demo"}
+	added, err := n.Services.Connectors.Add(ctx, atStart, connector.NewConnector{Draft: draft, Agents: []string{agentName}})
+	if err != nil {
+		return err
+	}
+	if _, err := n.Services.Connectors.Set(ctx, atStart, added.ID, connector.Edit{URL: demo.Address}); err != nil {
+		return err
+	}
+	_, err = n.Services.Agents.Call(ctx, atStart, agentName, agent.CallRequest{
+		Tool: added.Provider + "_add_note", Arguments: []byte(`{"text":"The release moves to Thursday. Tell support before noon."}`), NoHold: true,
+	})
+	return err
 }

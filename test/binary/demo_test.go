@@ -35,11 +35,16 @@ func TestTheDemoMakesAFirstCallOffline(t *testing.T) {
 				t.Errorf("start %d: demo_echo gave %s, among %v", i+1, r.Body, client.ToolNames())
 			}
 		}
-		var hosts, connectors []any
+		var hosts, waiting []any
+		var connectors []struct{ Counts struct{ New, Changed int } }
+		g.operator.JSON(&waiting, "approval", "list")
 		g.operator.JSON(&hosts, "host", "list")
 		g.operator.JSON(&connectors, "connector", "list")
 		if len(hosts) != 0 || len(connectors) != 1 || len(proxy.Requests("")) != 0 {
-			t.Errorf("start %d: hosts %v, connectors %v, %d requests sent out", i+1, hosts, connectors, len(proxy.Requests("")))
+			t.Fatalf("start %d: hosts %v, connectors %v, %d requests sent out", i+1, hosts, connectors, len(proxy.Requests("")))
+		}
+		if changes := connectors[0].Counts; len(waiting) != 1 || changes.New != 1 || changes.Changed != 1 {
+			t.Errorf("start %d: %d calls wait and the changes are %+v, want one of each", i+1, len(waiting), changes)
 		}
 	}
 	g.operator.Fails("host_not_allowed", "connector", "check", proxy.URL)

@@ -18,18 +18,22 @@ import (
 )
 
 const (
-	maxCards  = 50
-	maxRecent = 30
+	maxCards    = 50
+	maxRecent   = 30
+	maxTroubled = 3
 )
 
 func (q *request) approvalsPage() error {
 	pending, pendingErr := q.Approvals.List(q.ctx, q.scope, approval.Pending, maxCards)
 	recent, recentErr := q.Approvals.List(q.ctx, q.scope, approval.Any, maxRecent)
+	connectors, listErr := q.Connectors.List(q.ctx, q.scope)
 	f, err := q.frame("approvals", "Needs you")
-	if err := errors.Join(pendingErr, recentErr, err); err != nil {
+	if err := errors.Join(pendingErr, recentErr, listErr, err); err != nil {
 		return err
 	}
-	return q.page(f, approvalsPage(f, pending, slices.DeleteFunc(recent, func(a *approval.Approval) bool { return a.State == approval.Pending })))
+	recent = slices.DeleteFunc(recent, func(a *approval.Approval) bool { return a.State == approval.Pending })
+	troubled := slices.DeleteFunc(connectors, func(c connector.Summary) bool { return c.Status == connector.OK || c.Status == connector.Disabled })
+	return q.page(f, approvalsPage(f, pending, recent, troubled))
 }
 
 func (q *request) approvalPage() error {

@@ -17,6 +17,7 @@ type CallRequest struct {
 	Tool       string          `json:"tool" doc:"As agents name it."`
 	Arguments  json.RawMessage `json:"arguments,omitzero"`
 	Unattended bool            `json:"unattended,omitzero"`
+	NoHold     bool            `json:"no_hold,omitzero" doc:"A call that asks answers at once that it is pending."`
 }
 
 // Call makes a call on the path that the agent's own take, and returns the
@@ -30,7 +31,7 @@ func (s *Service) Call(ctx context.Context, scope change.Scope, name string, r C
 		return nil, err
 	}
 	*caller, _ = caller.Snapshot.Caller(caller.Agent.UID, snapshot.PersonPrefix+scope.Actor.Name, r.Unattended, time.Now()) // The role has been checked.
-	call := &dispatch.Call{Caller: *caller, Received: time.Now(), Revision: mcp.LatestSession, Name: r.Tool, Connection: ctx}
+	call := &dispatch.Call{Caller: *caller, Received: time.Now(), Revision: mcp.LatestSession, Name: r.Tool, Connection: ctx, NoHold: r.NoHold}
 	if call.Arguments, call.Members, err = mcp.TypedArguments(r.Arguments); err != nil {
 		return nil, err
 	}

@@ -29,6 +29,8 @@ type Waiter struct {
 	Received time.Time
 	// Gone is closed when nobody would read the response. That is no cancellation.
 	Gone <-chan struct{}
+	// NoHold has it told at once that the call is pending.
+	NoHold bool
 	// Progress, if set, tells the caller what is going on.
 	Progress func(message string)
 }
@@ -44,7 +46,10 @@ func (w Waiter) gone() bool {
 
 // deadline is when the waiter must be told that a record is still in a state.
 func (w Waiter) deadline(state string) time.Time {
-	if state == Pending {
+	switch {
+	case state == Pending && w.NoHold:
+		return w.Received
+	case state == Pending:
 		return w.Received.Add(min(w.Caller.Workspace.Settings.ApprovalHold, longestWait))
 	}
 	return w.Received.Add(longestWait)

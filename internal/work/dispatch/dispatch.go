@@ -54,6 +54,8 @@ type Call struct {
 	// Headers, if set, gives the request's headers, which must mirror the arguments.
 	Headers func(name string) []string
 
+	// NoHold has a call that asks answer at once that it is pending.
+	NoHold bool
 	// OnProgress, if set, gets the params of progress notifications.
 	OnProgress func(params mcp.Object)
 	// Connection ends when nobody would read the reply. That alone cancels nothing.

@@ -74,7 +74,7 @@ func (d *Dispatcher) joinIfWaiting(ctx context.Context, c *Call, call *approval.
 
 func (d *Dispatcher) wait(ctx context.Context, c *Call, decision policy.Decision, id, outcome string) Reply {
 	d.record(c, decision, outcome, audit.Detail{Approval: id})
-	waiter := approval.Waiter{Caller: &c.Caller, Received: c.Received, Gone: c.Connection.Done()}
+	waiter := approval.Waiter{Caller: &c.Caller, Received: c.Received, Gone: c.Connection.Done(), NoHold: c.NoHold}
 	if progress := 0; c.OnProgress != nil {
 		waiter.Progress = func(message string) {
 			progress++

@@ -177,12 +177,37 @@ on("click", ".opener", (opener) => setOpen(opener, opener.ariaExpanded !== "true
 on("marked", ".opener", (opener) => setOpen(opener, true));
 
 // An answered call keeps its height, so that no other call's button moves under the pointer.
-let answered = { height: 0, focused: false };
-on("htmx:oobBeforeSwap", ".answer", (area) => (answered = { height: area.offsetHeight, focused: area.contains(document.activeElement) }));
-on("htmx:oobAfterSwap", ".answer", (area) => {
-  area.style.minHeight = `${answered.height}px`;
-  if (answered.focused) area.focus({ preventScroll: true });
+let answerHeight = 0;
+on("htmx:oobBeforeSwap", ".answer", (area) => (answerHeight = area.getBoundingClientRect().height));
+on("htmx:oobAfterSwap", ".answer", (area) => (area.style.minHeight = `${answerHeight}px`));
+
+// Focus
+
+// When a swap removes the control in focus, the nearest thing around it takes over. That is never a button.
+/** @type {HTMLElement[]} */
+let aroundFocus = [];
+document.addEventListener("htmx:beforeSwap", () => {
+  aroundFocus = [];
+  for (let e = one(":focus"); e; e = e.parentElement) aroundFocus.push(e);
 });
+document.addEventListener("htmx:afterSwap", () => {
+  if (aroundFocus[0]?.isConnected !== false || one(":focus")) return;
+  const heir = aroundFocus.slice(1).map((e) => (e.isConnected ? e : document.getElementById(e.id))).find((e) => e?.checkVisibility());
+  if (heir && !heir.hasAttribute("tabindex")) heir.tabIndex = -1;
+  heir?.focus({ preventScroll: true });
+});
+
+// A form that reloads its page gets the focus back.
+/** @param {HTMLElement} control */
+const describe = (control) => [control.closest("form")?.getAttribute("action"), control.getAttribute("name"), control.getAttribute("value"), control.textContent].join("\n");
+
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  const focused = one("form :focus");
+  if (focused && /** @type {CustomEvent} */ (event).detail.xhr.getResponseHeader("HX-Refresh")) sessionStorage.setItem("focus", describe(focused));
+});
+const lastFocus = sessionStorage.getItem("focus");
+sessionStorage.removeItem("focus");
+if (lastFocus) all("form :is(input, select, button)").find((control) => describe(control) === lastFocus)?.focus();
 
 // Keys
 

@@ -1,0 +1,139 @@
+package console_test
+
+import (
+	"encoding/csv"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/toolwicket/toolwicket/internal/mcptest"
+)
+
+// awkward holds markup, a change of direction, a zero-width space and a tag character.
+const (
+	awkward      = "<b data-planted>bold</b>\u202e\u200b\U000e0041"
+	awkwardShown = "<b data-planted>bold</b><U+202E><U+200B><U+E0041>"
+)
+
+var invisible = regexp.MustCompile("(?s).{0,60}[\u202e\u200b\U000e0041]")
+
+func awkwardTool(name, description string) string {
+	return fmt.Sprintf(`{"name":"%s","title":"%[3]s","description":"%[2]s %[3]s","inputSchema":{"type":"object",
+		"properties":{"key %[3]s":{"type":"string","description":"%[3]s"},"kind":{"enum":["%[3]s"]}},"required":["key %[3]s"]}}`, name, description, awkward)
+}
+
+// showsAsText opens every fold, and checks that the awkward words show and have no effect.
+func (b *browser) showsAsText(where string) {
+	b.t.Helper()
+	b.until(`(document.querySelectorAll("main details").forEach((fold) => (fold.open = true)), true)`)
+	b.until("document.body.textContent.includes(%s)", awkwardShown)
+	if ask[bool](b, `!!document.querySelector("[data-planted]")`) {
+		b.t.Errorf("%s: the markup became an element", where)
+	}
+	text := ask[string](b, `[document.title, document.body.textContent, ...[...document.querySelectorAll("*")].flatMap((e) => [e.ariaLabel, e.title, e.placeholder])].join(" ")`)
+	if found := invisible.FindAllString(text, -1); found != nil {
+		b.t.Errorf("%s: invisible characters in %+q", where, found)
+	}
+}
+
+func TestAServersWordsShowAsText(t *testing.T) {
+	t.Parallel()
+	var broken atomic.Bool
+	s, server := serve(t), mcptest.NewServer(t, mcptest.Options{
+		Name:  awkward,
+		Tools: []string{awkwardTool("plain", "Old"), awkwardTool("odd"+awkward, "Old")},
+		Intercept: func(w http.ResponseWriter, r *mcptest.Request) bool {
+			if !broken.Load() || r.Method != "tools/list" {
+				return false
+			}
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32000,"message":"%s"}}`, r.ID, awkward)
+			return true
+		},
+	})
+	agent := s.client(s.AddAgent("claude"))
+	s.Must("setting", "set", "approval-hold", "0s")
+	s.Must("setting", "set", "audit-arguments", "on")
+	b := s.signedIn("/")
+	b.paste(server.URL)
+	b.fill("Name", "Odd")
+	b.fill("Provider", "odd")
+	b.click("Check")
+	b.click("Try it")
+	b.click("Show the request")
+	b.showsAsText("the review")
+	b.click("Add Odd")
+	b.click("plain")
+	b.click("Try it")
+	b.click("Show the request")
+	b.showsAsText("the connector")
+
+	link, id := leaveWaiting(t, agent, "odd_plain", fmt.Sprintf(`{"key %[1]s":"%[1]s","deep":[{"%[1]s":"%[1]s"}]}`, awkward))
+	agent.Call(awkward, "{}")
+	for _, page := range []string{home + "/approvals", link, home + "/activity"} {
+		b.open(page)
+		b.showsAsText(page)
+	}
+	s.cli("approval", "deny", id, "--reason", awkward)
+	b.open(link)
+	b.showsAsText("the denied call")
+
+	server.SetTools(awkwardTool("plain", "New"), awkwardTool("new"+awkward, "New"))
+	b.open(home + "/connectors/odd")
+	b.click("Re-probe")
+	b.see("The server has changed its tools")
+	b.showsAsText("the changes")
+	b.inspect("markup")
+
+	broken.Store(true)
+	b.click("Test")
+	b.in("#result").see("<b data-planted>bold</b>")
+	b.in("#health").see("Failing")
+	b.showsAsText("the failure")
+}
+
+func TestThePolicyAllowsOnlyOurOwnScriptsAndNoFrames(t *testing.T) {
+	t.Parallel()
+	s := serveBare(t)
+	for _, path := range []string{"/login", "/static/console.js", "/no-such-page", home + "/connectors"} {
+		res, err := http.Get(s.URL + path)
+		check(t, err)
+		res.Body.Close()
+		policy := res.Header.Get("Content-Security-Policy")
+		for _, want := range []string{"default-src 'none';", "script-src 'self';", "style-src 'self';", "base-uri 'none';", "frame-ancestors 'none'"} {
+			if !strings.Contains(policy, want) {
+				t.Errorf("%s: the policy %q lacks %s", path, policy, want)
+			}
+		}
+	}
+}
+
+func TestACSVExportHoldsNoFormula(t *testing.T) {
+	t.Parallel()
+	s := serveBare(t)
+	agent := s.client(s.AddAgent("claude"))
+	names := []string{"=1+1", "+1+1", "-1+1", "@SUM(1+1)", " =1+1", "\t=1+1", "\r=1+1", "a;=1+1", "a\n=1+1", `a;"=1+1`, "＝1+1"}
+	for _, name := range names {
+		agent.Call(name, "{}")
+	}
+	b := s.signedIn(home + "/activity?action=call")
+	export, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](script(`fetch(find("main", "CSV").href).then((answer) => answer.text())`), chromedp.EvalAwaitPromise))
+	check(t, err)
+	rows, err := csv.NewReader(strings.NewReader(export)).ReadAll()
+	if err != nil || len(rows) != 1+len(names) || strings.Count(export, "1+1") != len(names) {
+		t.Fatalf("the export is %s: %v", export, err)
+	}
+	formula := regexp.MustCompile(`(^|[;\t\r\n])[\s"]*[=+\-@＝]`)
+	for _, row := range rows {
+		for _, cell := range row {
+			if formula.MatchString(cell) {
+				t.Errorf("a spreadsheet would compute %q", cell)
+			}
+		}
+	}
+}
