@@ -30,8 +30,9 @@ func (b *bench) run(ctx context.Context) (*report, error) {
 	}
 	rep.rows = b.chosenRows()
 	scaleRows := b.chosenScaleRows()
-	rep.started = b.filter.MatchString(startRow) && slices.Contains(b.gateways, toolwicket)
-	if len(rep.rows)+len(scaleRows) == 0 && !rep.started {
+	rep.started = b.chosenForToolwicket(startRow)
+	withConsole := b.chosenForToolwicket(consoleRow)
+	if len(rep.rows)+len(scaleRows) == 0 && !rep.started && !withConsole {
 		return nil, errors.New("no row matches -run and -gateways")
 	}
 
@@ -61,6 +62,12 @@ func (b *bench) run(ctx context.Context) (*report, error) {
 		}
 		rep.scale = append(rep.scale, result)
 	}
+	if withConsole {
+		log.Printf("%s: %d connectors, one more of %d tools, %d audit entries", consoleRow, scaleConnectors, consoleTools, consoleEntries)
+		if rep.pages, err = b.measureConsole(ctx); err != nil {
+			return nil, fmt.Errorf("%s: %w", consoleRow, err)
+		}
+	}
 	return rep, nil
 }
 
@@ -89,9 +96,12 @@ func (b *bench) chosenRows() []row {
 }
 
 func (b *bench) chosenScaleRows() []scaleRow {
-	return slices.DeleteFunc(slices.Clone(allScaleRows), func(r scaleRow) bool {
-		return !b.filter.MatchString(r.name) || !slices.Contains(b.gateways, toolwicket)
-	})
+	return slices.DeleteFunc(slices.Clone(allScaleRows), func(r scaleRow) bool { return !b.chosenForToolwicket(r.name) })
+}
+
+// chosenForToolwicket reports whether to measure a row that no other gateway has.
+func (b *bench) chosenForToolwicket(row string) bool {
+	return b.filter.MatchString(row) && slices.Contains(b.gateways, toolwicket)
 }
 
 // gatewaysFor returns the gateways to measure on r. Toolwicket is measured on a

@@ -11,6 +11,7 @@ type report struct {
 	rows    []row
 	samples map[cell][]figures // one for each round
 	scale   []scaleResult
+	pages   []pageResult
 	skipped []*gateway
 
 	started bool // whether startMS was measured
@@ -33,7 +34,7 @@ func (rep *report) markdown() (text string, missed int) {
 			}
 		}
 	}
-	if len(rep.scale) > 0 || rep.started {
+	if len(rep.scale)+len(rep.pages) > 0 || rep.started {
 		p.table("Row", "Measure", "Value", "Target", "Result")
 		if rep.started {
 			p.underLimit(startRow, "added by the sandbox, ms", rep.startMS, startLimitMS)
@@ -41,6 +42,9 @@ func (rep *report) markdown() (text string, missed int) {
 		for _, s := range rep.scale {
 			p.underLimit(s.name, "change of mode, ms", s.modeChangeMS, modeChangeLimitMS)
 			p.underLimit(s.name, peakRSS.String(), s.peakRSSMiB, scaleRSSLimitMiB)
+		}
+		for _, page := range rep.pages {
+			p.underLimit(consoleRow, page.path+", ms", page.ms, pageLimitMS)
 		}
 	}
 	for _, g := range rep.skipped {
