@@ -191,6 +191,8 @@ var things = map[string]func(*stage) string{
 	"<name>":          func(*stage) string { return fresh("name") },
 	"<nothing>":       func(*stage) string { return "nothing" },
 	"<server>":        func(s *stage) string { return s.server },
+	"<plain-server>":  func(s *stage) string { return strings.Split(s.server, "/"+pathCanary)[0] },
+	"<asset>":         func(*stage) string { return "console.css" },
 	"<webhook>":       func(s *stage) string { return s.webhook },
 	"<setting>":       func(*stage) string { return "max-pending" },
 	"<connector>":     func(*stage) string { return "crm" },
@@ -246,18 +248,36 @@ func (s *stage) waitingCall() (id string) {
 
 var thingOrParameter = regexp.MustCompile(`<[a-z-]+>|\{[a-z_]+\}`)
 
-// fill makes a row's things, and returns its request and its body.
-func (s *stage) fill(r row) (request string, body any) {
-	made := func(thing string) string {
+// withThings makes the things that a text names, and puts them in their places.
+func (s *stage) withThings(text string) string {
+	return thingOrParameter.ReplaceAllStringFunc(text, func(thing string) string {
 		if things[thing] == nil {
-			s.t.Fatalf("%s: there is no such thing as %s", r.route, thing)
+			s.t.Fatalf("%s: there is no such thing as %s", text, thing)
 		}
 		return things[thing](s)
-	}
+	})
+}
+
+// fill makes a row's things, and returns its request and its body.
+func (s *stage) fill(r row) (request string, body any) {
 	if r.body != "" {
-		body = json.RawMessage(thingOrParameter.ReplaceAllStringFunc(r.body, made))
+		body = json.RawMessage(s.withThings(r.body))
 	}
-	return strings.Replace(thingOrParameter.ReplaceAllStringFunc(r.route, made), "~", home, 1), body
+	return strings.Replace(s.withThings(r.route), "~", home, 1), body
+}
+
+// checkHidden fails if an answer shows a caller what they may not see.
+func (s *stage) checkHidden(r row, c caller, got reply) {
+	s.t.Helper()
+	hidden := []string{bearerCanary, headerCanary, s.agentToken, "argon2"}
+	if c.role < change.Admin {
+		hidden = append(hidden, pathCanary, queryCanary)
+	}
+	for _, canary := range hidden {
+		if strings.Contains(got.body, canary) {
+			s.t.Errorf("%s shows %s to %s: %s", r.route, canary, c.name, got.body)
+		}
+	}
 }
 
 // A caller has a token, and a role in the default workspace.
@@ -325,15 +345,7 @@ func TestEveryRouteForEveryCaller(t *testing.T) {
 				}
 				// The first who may gets the thing that the others were refused, which shows it untouched.
 				usedUp = refusal == "" && r.need != anyone
-				hidden := []string{bearerCanary, headerCanary, s.agentToken, "argon2"}
-				if c.role < change.Admin {
-					hidden = append(hidden, pathCanary, queryCanary)
-				}
-				for _, canary := range hidden {
-					if strings.Contains(got.body, canary) {
-						t.Errorf("%s shows %s to %s: %s", r.route, canary, c.name, got.body)
-					}
-				}
+				s.checkHidden(r, c, got)
 			}
 		}
 	})
