@@ -91,7 +91,7 @@ func TestAddingAServerWithABrowserSignIn(t *testing.T) {
 	if r := agent.Call("notes_search", "{}"); r.Code() != "needs_sign_in" {
 		t.Errorf("after the grant ended: %s", r.Body)
 	}
-	b.click("Needs you")
+	b.open(home + "/approvals")
 	b.see("Waits for a sign-in")
 	b.click("Notes")
 	b.click("Sign in")

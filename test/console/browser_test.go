@@ -21,7 +21,7 @@ import (
 var pageScript string
 
 // patience only keeps a broken test from hanging.
-const patience = 30 * time.Second
+const patience = time.Minute
 
 // A screen is the size of a window.
 type screen struct{ width, height int64 }

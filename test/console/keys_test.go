@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp/kb"
 )
 
@@ -26,7 +27,9 @@ func TestWorkingByKeyboard(t *testing.T) {
 	b.focusIsOn("search")
 	b.press("k")
 	b.focusIsOn("save")
-	b.press("/sea")
+	// As one event, which is how a keyboard lets a page keep the character out of the field.
+	call(b, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
+	b.press("sea")
 	b.at(home + "/connectors/notes?q=sea")
 	b.in("#results").seeNo("save")
 	b.focusIsOn("Filter tools")

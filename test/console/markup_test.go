@@ -45,7 +45,7 @@ func TestAServersWordsShowAsText(t *testing.T) {
 	t.Parallel()
 	var broken atomic.Bool
 	s, server := serve(t), mcptest.NewServer(t, mcptest.Options{
-		Name:  awkward,
+		Name:  strings.TrimSuffix(awkward, "\U000e0041"), // The server quotes it as Go does, which is not JSON for that one.
 		Tools: []string{awkwardTool("plain", "Old"), awkwardTool("odd"+awkward, "Old")},
 		Intercept: func(w http.ResponseWriter, r *mcptest.Request) bool {
 			if !broken.Load() || r.Method != "tools/list" {
@@ -116,7 +116,7 @@ func TestThePolicyAllowsOnlyOurOwnScriptsAndNoFrames(t *testing.T) {
 func TestACSVExportHoldsNoFormula(t *testing.T) {
 	t.Parallel()
 	s := serveBare(t)
-	agent := s.client(s.AddAgent("claude"))
+	agent := mcptest.NewClient(t, s.URL+"/mcp", s.AddAgent("claude"), mcptest.Legacy) // Its names need not fit in a header.
 	names := []string{"=1+1", "+1+1", "-1+1", "@SUM(1+1)", " =1+1", "\t=1+1", "\r=1+1", "a;=1+1", "a\n=1+1", `a;"=1+1`, "＝1+1"}
 	for _, name := range names {
 		agent.Call(name, "{}")

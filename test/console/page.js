@@ -11,8 +11,9 @@ function nameOf(control) {
 /** Reports whether the page has loaded, and has no request under way. */
 const idle = () => document.readyState === "complete" && !document.querySelector(".htmx-request, .htmx-swapping, .htmx-settling");
 
-/** Returns the text that shows in a part of the page. @param {string} scope */
-const textOf = (scope) => squeeze([...document.querySelectorAll(scope)].map((part) => /** @type {HTMLElement} */ (part).innerText).join(" "));
+/** Returns the text that shows in a part of the page, with its opening toast, which fades. @param {string} scope */
+const textOf = (scope) =>
+  squeeze([...document.querySelectorAll(`${scope}, :is(${scope}) [data-flash]`)].map((part) => /** @type {HTMLElement} */ (part).innerText).join(" "));
 
 /** Returns the first control on show that has a name. @param {string} scope @param {string} name */
 function find(scope, name) {

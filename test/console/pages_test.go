@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -9,12 +10,15 @@ import (
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 )
 
+// notPlain matches the paths that name one thing, or give no whole page.
+var notPlain = regexp.MustCompile(`\{|/(live|export|starts)$`)
+
 // inspectPlainPages inspects every page for the signed-in whose path names no one thing.
 func (b *browser) inspectPlainPages(prefix string) {
 	b.t.Helper()
 	for _, route := range console.Routes() {
 		path, isGet := strings.CutPrefix(strings.Replace(route.Pattern, "/w/{workspace}", home, 1), "GET ")
-		if isGet && !route.Public && !strings.Contains(path, "{") && !strings.HasSuffix(path, "/live") && !strings.HasSuffix(path, "/export") {
+		if isGet && !route.Public && !notPlain.MatchString(path) {
 			b.open(path)
 			b.in("nav").see("Connectors")
 			b.inspect(prefix + strings.ReplaceAll(strings.TrimPrefix(path, home), "/", "-"))

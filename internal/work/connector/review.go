@@ -22,6 +22,16 @@ type Acceptance struct {
 // Accept makes the version that a person saw the reviewed one. If the server
 // has changed again meanwhile, it accepts nothing.
 func (s *Service) Accept(ctx context.Context, scope change.Scope, name string, a Acceptance) (*Detail, error) {
+	_, seen, err := s.read(scope, change.Admin, name)
+	if err != nil {
+		return nil, err
+	}
+	// The names are those of the list that was seen: looking at the server again forgets removed tools.
+	for _, own := range a.Tools {
+		if _, err := findTool(seen, own); err != nil {
+			return nil, err
+		}
+	}
 	version, err := s.seenVersion(ctx, scope, name, a.Version)
 	if err != nil {
 		return nil, err
@@ -29,11 +39,6 @@ func (s *Service) Accept(ctx context.Context, scope change.Scope, name string, a
 	return s.edit(ctx, scope, name, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
 		if version != catalog.Version(connector.Tools) {
 			return errChangedAgain
-		}
-		for _, own := range a.Tools {
-			if _, err := findTool(connector, own); err != nil {
-				return err
-			}
 		}
 		var accepted, newcomers, gone []*catalog.Tool
 		for _, old := range connector.Tools {

@@ -207,7 +207,7 @@ document.addEventListener("htmx:beforeOnLoad", (event) => {
 });
 const lastFocus = sessionStorage.getItem("focus");
 sessionStorage.removeItem("focus");
-if (lastFocus) all("form :is(input, select, button)").find((control) => describe(control) === lastFocus)?.focus();
+if (lastFocus) all("form :is(input, select, button)").find((control) => describe(control) === lastFocus)?.focus({ preventScroll: true });
 
 // Keys
 
