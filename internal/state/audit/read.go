@@ -182,7 +182,7 @@ func (l *Log) Prune(ctx context.Context, workspace string, before time.Time) (er
 
 // maxScan bounds the entries that one page looks through, so that a filter
 // which matches little answers as quickly as any other.
-const maxScan = 100_000
+const maxScan = 20_000
 
 // Page returns up to f.Limit entries, newest first, and the After of the next
 // page, which is empty at the end. A page that is not the last may be short.

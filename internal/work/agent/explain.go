@@ -99,7 +99,8 @@ func (s *Service) Explain(scope change.Scope, name string, q Question) ([]Explan
 		}
 		if t != nil && d.Verdict != policy.Hidden {
 			shown := dispatch.Shown{Tools: policy.Usable(nil, caller.Policy(), w.Table.Route(e.Tool))}
-			e.Indexed, e.Bytes = slices.Contains(view.Indexed, t.Account.Provider) && !shown.Direct(), len(t.Reviewed.Raw)
+			_, indexed := slices.BinarySearch(view.Indexed, t.Account.Provider)
+			e.Indexed, e.Bytes = indexed && !shown.Direct(), len(t.Reviewed.Raw)
 			if q.Arguments == nil {
 				e.Rules = len(t.Rules)
 			}
