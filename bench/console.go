@@ -64,11 +64,14 @@ func (b *bench) measureConsole(ctx context.Context) (results []pageResult, err e
 	return results, err
 }
 
+// notPlain matches the paths that name one thing, need a query, or give no whole page.
+var notPlain = regexp.MustCompile(`\{|/(live|export|starts|authorize)$`)
+
 // consolePages returns every page whose path names no one thing, then the largest of those that do.
 func consolePages(call string) (paths []string) {
 	for _, route := range console.Routes() {
 		path, isGet := strings.CutPrefix(strings.Replace(route.Pattern, "/w/{workspace}", consoleHome, 1), "GET ")
-		if isGet && !route.Public && !strings.Contains(path, "{") && !strings.HasSuffix(path, "/live") && !strings.HasSuffix(path, "/export") {
+		if isGet && !route.Public && !notPlain.MatchString(path) {
 			paths = append(paths, path)
 		}
 	}

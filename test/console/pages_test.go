@@ -10,8 +10,8 @@ import (
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 )
 
-// notPlain matches the paths that name one thing, or give no whole page.
-var notPlain = regexp.MustCompile(`\{|/(live|export|starts)$`)
+// notPlain matches the paths that name one thing, need a query, or give no whole page.
+var notPlain = regexp.MustCompile(`\{|/(live|export|starts|authorize)$`)
 
 // inspectPlainPages inspects every page for the signed-in whose path names no one thing.
 func (b *browser) inspectPlainPages(prefix string) {
