@@ -44,6 +44,10 @@ var allRows = []row{
 		metric: cpuPerCall, limit: 1.3, plain: "small-json",
 	},
 	{
+		name: "oauth", work: smallCall, conns: 32, prepare: signInWithOAuth,
+		metric: cpuPerCall, limit: 1.3, plain: "small-json",
+	},
+	{
 		name: "call-tool", upstream: upstream.Options{Tools: 100}, work: smallCall, conns: 32, through: provider + "_call_tool",
 		metric: cpuPerCall, limit: 1.3, plain: "small-json",
 	},
