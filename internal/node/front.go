@@ -15,6 +15,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/work/consent"
+	"github.com/toolwicket/toolwicket/internal/work/identity"
 )
 
 // A front is the first to see a request. It turns away web pages of other
@@ -82,7 +83,7 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-var navigations = []string{signin.CallbackPath, consent.AuthorizePath}
+var navigations = []string{signin.CallbackPath, consent.AuthorizePath, identity.SSOCallbackPath}
 
 // isNavigation reports whether another site has sent a browser here in the course
 // of a sign-in, where some name that site, or "null", as the origin.

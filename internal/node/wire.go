@@ -92,7 +92,7 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	workspaces := &workspace.Service{Changes: changes, Jobs: runner, OnSettings: connectors.SettingsChanged}
 	agents := &agent.Service{Changes: changes, Dispatcher: dispatcher, Approvals: approvals, URL: n.URL + "/mcp"}
 	people := &identity.Service{
-		Changes: changes, PublicURL: n.URL, FolderCredential: operatorToken, BehindProxy: c.PublicURL != "",
+		Changes: changes, Vault: st.vault, Guard: guard, PublicURL: n.URL, FolderCredential: operatorToken, BehindProxy: c.PublicURL != "",
 		RemoveConnector: connectors.Remove, PruneSoon: workspaces.PruneSoon,
 	}
 	consents := consent.New(consent.Config{Changes: changes, Guard: guard, Key: [32]byte(st.subkey("consents")), Issuer: n.URL, Aliases: front.aliases()})

@@ -133,6 +133,9 @@ var apiRows = []row{
 	{route: "GET /workspaces", need: member},
 
 	{route: "POST /links/setup", need: operator, then: fault.Conflict},
+	{route: "GET /sso", need: operator},
+	{route: "PUT /sso", need: operator, body: `{"issuer":"<webhook>","client_id":"<name>"}`, then: fault.Unsupported},
+	{route: "DELETE /sso", need: operator},
 	{route: "GET /people", need: operator},
 	{route: "PATCH /people/<person>", need: operator, body: `{"operator":true}`},
 	{route: "DELETE /people/<person>", need: operator},

@@ -78,6 +78,7 @@ func New(services Services, log *slog.Logger) http.Handler {
 	s.ownRoutes()
 	s.grantRoutes()
 	s.operatorRoutes()
+	s.ssoRoutes()
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		s.writeFailure(w, fault.New(fault.NotFound, "The API has no such route.").Then("See %s/openapi.json.", Prefix))
 	})

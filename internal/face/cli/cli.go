@@ -43,7 +43,7 @@ func New(stdin io.Reader, stdout, stderr io.Writer) *App {
 		a.connectorCommands(), a.toolCommands(), a.agentCommands(), a.approvalCommands(), a.followupCommands(), a.callCommand(), a.stdioCommand(),
 		a.hostCommands(), a.serviceTokenCommands(), a.returnCommands(), a.settingCommands(), a.noticeCommands(), a.auditCommands(),
 		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.joinCommand(),
-		a.memberCommands(), a.personCommands(), a.personalTokenCommands(), a.grantCommands(), a.workspaceCommands(),
+		a.memberCommands(), a.personCommands(), a.personalTokenCommands(), a.grantCommands(), a.ssoCommands(), a.workspaceCommands(),
 		group("key", "Make the key that encrypts secrets",
 			a.Command("new", "Print a value for TOOLWICKET_KEY", 0, 0, func(context.Context, []string) error {
 				key := vault.NewKey().Reveal()

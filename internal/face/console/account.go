@@ -19,7 +19,11 @@ func (q *request) accountPage() error {
 	if err != nil {
 		return err
 	}
-	return q.page(f, accountPage(f, tokens, grants, q.PublicURL))
+	ways, err := q.People.SignOnOf(q.ctx, q.scope.Actor.Person)
+	if err != nil {
+		return err
+	}
+	return q.page(f, accountPage(f, tokens, grants, ways, q.signOnLink("/account"), q.PublicURL))
 }
 
 func (q *request) changePassword() error {
@@ -49,7 +53,11 @@ func (q *request) installationPage() error {
 	if err := errors.Join(peopleErr, err); err != nil {
 		return err
 	}
-	return q.page(f, installationPage(f, people))
+	provider, err := q.People.Provider(q.ctx, q.scope.Actor)
+	if err != nil {
+		return err
+	}
+	return q.page(f, installationPage(f, people, provider))
 }
 
 func (q *request) addWorkspace() error {

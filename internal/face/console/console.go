@@ -19,6 +19,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/work/consent"
+	"github.com/toolwicket/toolwicket/internal/work/identity"
 )
 
 //go:generate go run github.com/a-h/templ/cmd/templ@v0.3.1118 generate -include-version=false
@@ -49,6 +50,8 @@ func Routes() []Route {
 		public("GET /static/{file}", (*request).static),
 		public("GET /login", (*request).loginPage),
 		public("POST /login", (*request).login),
+		public("GET "+identity.SSOPath, (*request).beginSignOn),
+		public("GET "+identity.SSOCallbackPath, (*request).finishSignOn),
 		public("POST /logout", (*request).logout),
 		public("GET /join/{token}", (*request).joinPage),
 		public("POST /join/{token}", (*request).join),
@@ -67,6 +70,8 @@ func Routes() []Route {
 		private("GET /installation", (*request).installationPage),
 		private("POST /installation/workspaces", (*request).addWorkspace),
 		private("POST /installation/workspaces/{id}/remove", (*request).removeWorkspace),
+		private("POST /installation/sso", (*request).setProvider),
+		private("POST /installation/sso/remove", (*request).removeProvider),
 		private("POST /installation/people/{id}", (*request).editPerson),
 
 		private("GET /w/{workspace}/connectors", (*request).connectorsPage),

@@ -50,9 +50,10 @@ func loginPath(next string) string {
 	return "/login?" + url.Values{"next": {next}}.Encode()
 }
 
-// next returns the page to go on to, which is never another site's.
-func (q *request) next() string {
-	next := q.form("next")
+func (q *request) next() string { return ownPage(q.form("next")) }
+
+// ownPage returns the page to go on to, which is never another site's.
+func ownPage(next string) string {
 	if _, err := url.Parse(next); err != nil || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.Contains(next, `\`) {
 		return "/"
 	}
@@ -67,7 +68,11 @@ func (q *request) loginPage() error {
 	if !people {
 		return q.render(http.StatusOK, plainPage("Welcome", noAccountsYet()))
 	}
-	return q.render(http.StatusOK, plainPage("Sign in", loginForm(q.next())))
+	ways, err := q.People.SignOnOf(q.ctx, "")
+	if err != nil {
+		return err
+	}
+	return q.render(http.StatusOK, plainPage("Sign in", loginForm(q.next(), ways.Provider, q.signOnLink(q.next()))))
 }
 
 func (q *request) login() error {

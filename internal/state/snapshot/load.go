@@ -99,6 +99,7 @@ func (l *loader) hosts(ctx context.Context) (err error) {
 		}
 		entries[h.Workspace] = append(entries[h.Workspace], entry)
 	}
+	l.next.SharedHosts = hostlist.New(entries[""]...)
 	for _, w := range l.next.Workspaces {
 		w.Hosts = hostlist.New(slices.Concat(entries[""], entries[w.ID])...)
 		if old := l.old.Workspaces[w.ID]; old != nil && old.Hosts.Equal(w.Hosts) {

@@ -28,6 +28,8 @@ type Snapshot struct {
 	Version    int64
 	Workspaces map[string]*Workspace
 	Hosts      []store.Host
+	// SharedHosts is the part of the outbound allowlist that is for every workspace.
+	SharedHosts *hostlist.List
 
 	connectors   map[string]*Connector // by uid
 	agents       map[string]*Agent     // by uid

@@ -52,6 +52,10 @@ func issue(ctx context.Context, tx *store.Tx, person, kind, label string, lasts 
 
 // startSession signs a person in. With too many sign-ins, the oldest ends.
 func startSession(ctx context.Context, tx *store.Tx, person, kind string) (*Session, error) {
+	return startSessionFor(ctx, tx, person, kind, sessionLasts)
+}
+
+func startSessionFor(ctx context.Context, tx *store.Tx, person, kind string, lasts time.Duration) (*Session, error) {
 	held, err := credentialsOf(ctx, tx.Queries, person, kind)
 	if err == nil && len(held) >= maxCredentials {
 		err = tx.DeleteCredential(ctx, held[0].ID)
@@ -59,7 +63,7 @@ func startSession(ctx context.Context, tx *store.Tx, person, kind string) (*Sess
 	if err != nil {
 		return nil, err
 	}
-	minted, err := issue(ctx, tx, person, kind, "", sessionLasts)
+	minted, err := issue(ctx, tx, person, kind, "", lasts)
 	return &Session{minted.Token, minted.ExpiresAt}, err
 }
 

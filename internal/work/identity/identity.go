@@ -12,13 +12,17 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/secret"
+	"github.com/toolwicket/toolwicket/internal/outbound/egress"
 	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/state/store"
+	"github.com/toolwicket/toolwicket/internal/state/vault"
 )
 
 // A Service does what people do with accounts, roles and workspaces.
 type Service struct {
 	Changes   *change.Writer
+	Vault     *vault.Vault
+	Guard     *egress.Guard
 	PublicURL string
 	// FolderCredential is the credential in the data folder.
 	FolderCredential secret.Value

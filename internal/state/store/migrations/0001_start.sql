@@ -79,6 +79,31 @@ CREATE TABLE members (
     PRIMARY KEY (workspace_id, person_id)
 );
 
+-- The OpenID provider for single sign-on. There is at most one.
+CREATE TABLE sso (
+    issuer           TEXT PRIMARY KEY,
+    client_id        TEXT NOT NULL,
+    sealed           BLOB NOT NULL, -- the client's secret
+    groups_claim     TEXT NOT NULL,
+    allow_unverified BOOLEAN NOT NULL
+);
+
+CREATE TABLE group_roles (
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    group_name   TEXT NOT NULL,
+    role         TEXT NOT NULL,
+    PRIMARY KEY (workspace_id, group_name)
+);
+
+-- What providers call people. Unlike an email, a subject is never another person's.
+CREATE TABLE subjects (
+    person_id TEXT NOT NULL REFERENCES people ON DELETE CASCADE,
+    issuer    TEXT NOT NULL,
+    subject   TEXT NOT NULL,
+    PRIMARY KEY (person_id, issuer),
+    UNIQUE (issuer, subject)
+);
+
 CREATE TABLE hosts (
     entry        TEXT NOT NULL,
     workspace_id TEXT NOT NULL, -- empty for every workspace
