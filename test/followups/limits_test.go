@@ -36,14 +36,15 @@ func TestRunsAfterALongStop(t *testing.T) {
 	g, now, past := serve(t), newMonitor(t, `{"p95":80}`, mcptest.Options{}), newMonitor(t, `{"p95":80}`, mcptest.Options{})
 	g.bindLatency("now", now)
 	g.bindLatency("past", past, "--args", `{"to":"{{end}}"}`)
+	g.bindLatency("relative", past, "--args", `{"last":"{{duration}}"}`)
 	plan := func(connector string) string {
 		return g.run("start", connector, latency, "--set", "budget=200", "--window", "3h", "--every", "1h", "--wait-for-ship").ID
 	}
-	undated, dated, forgotten, recent := plan("now"), plan("past"), plan("past"), plan("past")
+	undated, relative, dated, forgotten, recent := plan("now"), plan("relative"), plan("past"), plan("past"), plan("past")
 	g.whileStopped(func(ctx context.Context, tx *store.Tx) error {
 		// The last sample is 20 minutes late, which is less than half an interval.
 		const shipped = 3*time.Hour + 20*time.Minute
-		for id, age := range map[string]time.Duration{undated: shipped, dated: shipped, forgotten: 31 * day, recent: 29 * day} {
+		for id, age := range map[string]time.Duration{undated: shipped, relative: shipped, dated: shipped, forgotten: 31 * day, recent: 29 * day} {
 			r, err := tx.LockRun(ctx, id)
 			if err != nil {
 				return err
@@ -61,6 +62,7 @@ func TestRunsAfterALongStop(t *testing.T) {
 	if g.gate("inconclusive", "missing for 2 of 3 samples: Toolwicket could not take it in time", "wait", undated); len(now.Calls()) != 2 {
 		t.Errorf("the server got %d calls, want the baseline and the last sample", len(now.Calls()))
 	}
+	g.gate("inconclusive", "missing for 3 of 3 samples", "wait", relative)
 	g.gate("passed", "in 3 samples", "wait", dated)
 	g.gate("inconclusive", "Nobody said within 30 days", "wait", forgotten)
 	g.ship(forgotten, "inconclusive", "Nobody said within 30 days")

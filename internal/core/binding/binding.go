@@ -102,6 +102,9 @@ func (b *Binding) Spanned() bool {
 // Dated reports whether the arguments name the span's end, so that a late sample reads what a punctual one would.
 func (b *Binding) Dated() bool { return slices.ContainsFunc(b.template.variables, isEnd) }
 
+// Relative reports whether the arguments give the span's length, which without its end counts back from the call.
+func (b *Binding) Relative() bool { return b.Uses("seconds") || b.Uses("duration") }
+
 func isEnd(name string) bool { return spanVariables[name] != nil && strings.HasPrefix(name, "end") }
 
 func (b *Binding) values(params map[string]string) map[string]any {

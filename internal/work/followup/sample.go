@@ -31,7 +31,7 @@ func (s *Service) sample(ctx context.Context, r *run, interrupted bool) error {
 	snap, baseline := s.Changes.Snapshots.Current(), &evidence[0]
 	sample := verdict.Sample{Span: r.plan.Span(r.ShippedAt.Std(), r.Taken)}
 	switch {
-	case !r.binding.Dated() && time.Since(sample.To) > max(r.plan.Every/2, minSlack):
+	case r.tooLate(time.Since(sample.To)):
 		sample.Missing = "Toolwicket could not take it in time, and the binding cannot ask about the past."
 	case interrupted && !claimsReadOnly(snap, r):
 		sample.Missing = "Toolwicket was stopped while it took the sample, and a call that may have run is not sent again."
@@ -50,6 +50,17 @@ func (s *Service) sample(ctx context.Context, r *run, interrupted bool) error {
 		return err
 	}
 	return s.step(ctx, r.Run, func(tx *store.Tx) error { return s.keep(ctx, tx, r, sample, found) })
+}
+
+// tooLate reports whether a sample that is late by so much would no longer tell of its span.
+func (r *run) tooLate(by time.Duration) bool {
+	switch {
+	case r.binding.Dated():
+		return false
+	case r.binding.Relative(): // As much of the span would go unseen.
+		return by > minSlack
+	}
+	return by > max(r.plan.Every/2, minSlack)
 }
 
 func claimsReadOnly(snap *snapshot.Snapshot, r *run) bool {
