@@ -78,9 +78,9 @@ func TestFromProposalToCopy(t *testing.T) {
 	for want, args := range map[string][]string{
 		"Verdict: passed. Latency stayed under": {"show", r.ID},
 		r.ID:                                    {"runs", "us", "--verdict", "passed"},
-		"--set service=…":                       {"show", "us", latency},
-		"Arguments: " + best.Arguments:          {"propose", "us", latency},
-		"result.latency.p50":                    {"preview", "us", latency, "--tool", best.Tool},
+		"--set budget=… --set service=… --window": {"show", "us", latency},
+		"Arguments: " + best.Arguments:            {"propose", "us", latency},
+		"result.latency.p50":                      {"preview", "us", latency, "--tool", best.Tool},
 	} {
 		out := g.Must(append([]string{"followup"}, args...)...)
 		if !strings.Contains(out, want) {

@@ -127,7 +127,11 @@ func renderFollowup(p *page, f followup.Followup) {
 	}
 	p.facts("Follow-up", f.Name, "Passes when", f.PassesWhen, "Reads", f.Reads, "State", f.State, "Obstacle", f.Obstacle,
 		"Tool", b.Tool, "Arguments", b.Arguments, "Value", b.Value, "Whole when", b.Complete)
+	start := []string{f.Connector, f.Kind}
 	for _, param := range f.Params {
+		if param.Required {
+			start = append(start, "--set "+param.Name+"=…")
+		}
 		p.line("--set %s=%s  %s%s", param.Name, either(param.Default == "", "…", param.Default), param.Help, either(param.Required, " Required.", ""))
 	}
 	switch f.State {
@@ -136,7 +140,7 @@ func renderFollowup(p *page, f followup.Followup) {
 	case followup.Lapsed:
 		p.line("Review the change with: toolwicket connector confirm-marks %s", f.Connector)
 	case followup.Ready:
-		p.line("Start it with: toolwicket followup start %s %s --window 24h", f.Connector, f.Kind)
+		p.line("Start it with: toolwicket followup start %s --window 24h", strings.Join(start, " "))
 	}
 }
 
