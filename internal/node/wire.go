@@ -87,7 +87,7 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	approvals := &approval.Desk{
 		Changes: changes, Vault: st.vault, Jobs: runner, Notices: notices, Key: st.subkey("approvals"), PublicURL: n.URL, Stopping: running.Done(),
 	}
-	dispatcher := &dispatch.Dispatcher{Snapshots: snapshots, Store: st.store, Audit: auditLog, Servers: servers, Approvals: approvals, Log: log}
+	dispatcher := &dispatch.Dispatcher{Snapshots: snapshots, Store: st.store, Audit: auditLog, Servers: servers, Approvals: approvals, Bus: bus, Vault: st.vault, Log: log}
 	connectors := &connector.Service{Changes: changes, Vault: st.vault, Jobs: runner, Servers: servers, SignIns: signIns, Approvals: approvals, Notices: notices, Log: log}
 	workspaces := &workspace.Service{Changes: changes, Jobs: runner, OnSettings: connectors.SettingsChanged}
 	agents := &agent.Service{Changes: changes, Dispatcher: dispatcher, Approvals: approvals, URL: n.URL + "/mcp"}

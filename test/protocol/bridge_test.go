@@ -159,7 +159,7 @@ func TestListChangesCrossEras(t *testing.T) {
 				return stream, subscription
 			}
 			session := events(t, older, "GET", "")
-			optedIn, subscription := listen(`{"toolsListChanged":true,"promptsListChanged":true}`, `{"toolsListChanged":true}`)
+			optedIn, subscription := listen(`{"toolsListChanged":true,"unknown":true}`, `{"toolsListChanged":true}`)
 			optedOut, _ := listen("{}", "{}")
 
 			testenv.Eventually(t, "the gateway to listen", func() bool { return server.Streams() == 1 })

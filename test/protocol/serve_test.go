@@ -49,6 +49,7 @@ func TestModernFaults(t *testing.T) {
 		"no Mcp-Param":                  {find, nil, 400, -32020},
 		"another Mcp-Param":             {find, []string{"Mcp-Param-City", "Basel"}, 400, -32020},
 		"an Mcp-Param without argument": {find, []string{"Mcp-Param-City", "Bern", "Mcp-Param-All", "true"}, 400, -32020},
+		"an input response of a number": {c.CallMessage(g.echo, `{},"inputResponses":{"k":1}`), nil, 200, -32602},
 		"a requestState never issued":   {c.CallMessage(g.echo, `{},"requestState":"x"`), nil, 200, -32602},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -77,9 +77,11 @@ type Account struct {
 	KeepNames bool
 	Disabled  bool
 	Access    Access
+	// Resources is nil if its server has none.
+	Resources *Resources
 }
 
-// A Tool is one tool of one connector. Those in a [Table] are never changed.
+// A Tool is one tool, or one prompt, of one connector. Those in a [Table] are never changed.
 type Tool struct {
 	Account *Account
 	Own     string // the server's name for it

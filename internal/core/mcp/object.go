@@ -22,6 +22,9 @@ func NewMember(name string, value []byte) Member {
 	return Member{Name: []byte(name), Key: AppendString(nil, name), Value: value}
 }
 
+// StringMember returns a member whose value is a string.
+func StringMember(name, text string) Member { return NewMember(name, AppendString(nil, text)) }
+
 // An Object is the members of a JSON object, in order. They are spans of the
 // bytes that it was parsed from.
 type Object []Member
@@ -108,6 +111,15 @@ func (o Object) With(m Member) Object {
 	return slices.Concat(o[:i], Object{m}, o[i+1:].Without(string(m.Name)))
 }
 
+// Clone returns o in memory of its own.
+func (o Object) Clone() Object {
+	if len(o) == 0 {
+		return nil
+	}
+	clone, _ := ParseObject(o.Append(nil)) // Its members are valid.
+	return clone
+}
+
 // Append appends o as JSON.
 func (o Object) Append(dst []byte) []byte {
 	return append(o.AppendMembers(append(slices.Grow(dst, o.Size()), '{')), '}')
@@ -136,6 +148,11 @@ func Comma(dst []byte) []byte {
 		return dst
 	}
 	return append(dst, ',')
+}
+
+// Array returns the array of raw values.
+func Array(elements ...[]byte) []byte {
+	return slices.Concat([]byte("["), bytes.Join(elements, []byte(",")), []byte("]"))
 }
 
 // IsObject reports whether a raw value is an object.

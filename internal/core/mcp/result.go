@@ -104,22 +104,13 @@ func hasText(result Object) bool {
 }
 
 func describeNewerBlocks(result Object, rev Revision) Object {
-	blocks, _ := Elements(result.Get("content"))
-	changed := false
-	for i, raw := range blocks {
-		switch block, _ := ParseObject(raw); {
+	return mapBlocks(result, func(block Object) []byte {
+		switch {
 		case block.String("type") == "resource_link":
-			blocks[i], changed = appendText(nil, "Resource "+block.String("name")+": "+block.String("uri")), true
+			return appendText(nil, "Resource "+block.String("name")+": "+block.String("uri"))
 		case block.String("type") == "audio" && rev < Rev20250326:
-			blocks[i], changed = appendText(nil, "Audio ("+block.String("mimeType")+") that this client cannot receive."), true
+			return appendText(nil, "Audio ("+block.String("mimeType")+") that this client cannot receive.")
 		}
-	}
-	if !changed {
-		return result
-	}
-	content := []byte("[")
-	for _, block := range blocks {
-		content = append(Comma(content), block...)
-	}
-	return result.With(NewMember("content", append(content, ']')))
+		return nil
+	})
 }

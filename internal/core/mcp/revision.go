@@ -49,7 +49,29 @@ const (
 	Progress         = "notifications/progress"
 	ToolsListChanged = "notifications/tools/list_changed"
 	Acknowledged     = "notifications/subscriptions/acknowledged"
+
+	ListPrompts          = "prompts/list"
+	GetPrompt            = "prompts/get"
+	PromptsListChanged   = "notifications/prompts/list_changed"
+	ListResources        = "resources/list"
+	ListTemplates        = "resources/templates/list"
+	ReadResource         = "resources/read"
+	Subscribe            = "resources/subscribe"
+	Unsubscribe          = "resources/unsubscribe"
+	ResourceUpdated      = "notifications/resources/updated"
+	ResourcesListChanged = "notifications/resources/list_changed"
+	Complete             = "completion/complete"
+	SetLevel             = "logging/setLevel"
+	Log                  = "notifications/message"
+
+	Elicit              = "elicitation/create"
+	ElicitationComplete = "notifications/elicitation/complete"
+	Sample              = "sampling/createMessage"
+	ListRoots           = "roots/list"
 )
+
+// NamedBy gives, for the methods that have one, the member that Mcp-Name repeats.
+var NamedBy = map[string]string{CallTool: "name", GetPrompt: "name", ReadResource: "uri"}
 
 // HTTP headers, spelled as net/http keys them.
 const (
@@ -67,6 +89,7 @@ const (
 	MetaClientInfo   = MetaPrefix + "clientInfo"
 	MetaServerInfo   = MetaPrefix + "serverInfo"
 	MetaSubscription = MetaPrefix + "subscriptionId"
+	MetaLogLevel     = MetaPrefix + "logLevel"
 	MetaProgress     = "progressToken"
 )
 

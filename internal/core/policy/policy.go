@@ -38,6 +38,8 @@ type Agent struct {
 	Approved *Allowlist
 	// Accounts limits the agent, for the providers in it, to these connectors.
 	Accounts map[string][]string
+	// Resources and Prompts are the connectors whose resources and prompts it has.
+	Resources, Prompts []string
 }
 
 // A Caller is one token of an agent.

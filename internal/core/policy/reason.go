@@ -31,6 +31,9 @@ const (
 	ModeAsks           Reason = "mode_asks"
 	BindingLapsed      Reason = "binding_lapsed"
 	Bound              Reason = "followup_binding"
+	NotGranted         Reason = "not_granted"
+	NeverUnattended    Reason = "never_unattended"
+	Granted            Reason = "granted"
 )
 
 var sentences = map[Reason]string{
@@ -59,6 +62,9 @@ var sentences = map[Reason]string{
 	ModeAsks:           "The tool's mode is Asks first.",
 	BindingLapsed:      "The follow-up's binding lapsed when the server changed.",
 	Bound:              "An admin has bound the tool to the follow-up.",
+	NotGranted:         "None of the connectors whose resources or prompts the agent was given has it.",
+	NeverUnattended:    "An unattended token gets no resources or prompts.",
+	Granted:            "The agent was given the connector's resources or prompts.",
 }
 
 // Sentence explains the decision to a person.

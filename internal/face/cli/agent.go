@@ -63,6 +63,8 @@ func (e *editFlags) register(f *pflag.FlagSet) {
 	f.StringSliceVar(&e.Approve, "approve", nil, "an `entry` of the approval allowlist; '' for none")
 	f.StringSliceVar(&e.Accounts, "account", nil, "of its provider's accounts, use only this `connector`; '' lifts the limits")
 	f.StringSliceVar(&e.OpenTo, "open-to", nil, "the `email` of a member who may sign a client in as it; '*' for everyone, '' for nobody")
+	f.StringSliceVar(&e.Resources, "resources", nil, "a `connector` whose resources it gets; '' for none")
+	f.StringSliceVar(&e.Prompts, "prompts", nil, "a `connector` whose prompts it gets; '' for none")
 	f.StringVar(&e.RateLimit, "rate-limit", "", "at most this `rate` of calls, such as 60/m, or off")
 	f.StringVar(&e.threshold, "index-threshold", "", "its own index threshold: a `number`, or default")
 }
@@ -164,6 +166,7 @@ func renderAgent(p *page, s agent.Summary) {
 	}
 	p.facts("Agent", s.Name, "Sees", plural(s.Tools, "tool"), "Allowed", strings.Join(s.Allow, " "), "Except", strings.Join(s.Except, " "),
 		"Approved", strings.Join(s.Approve, " "), "Accounts", strings.Join(accounts, "; "), "Open to", strings.Join(s.OpenTo, " "),
+		"Resources of", strings.Join(s.Resources, " "), "Prompts of", strings.Join(s.Prompts, " "),
 		"Index threshold", threshold, "Rate limit", s.RateLimit)
 	for _, warning := range s.Warnings {
 		p.line("%s", warning)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -100,11 +101,22 @@ func (a *App) connectorSetCommand() *cobra.Command {
 	f.BoolVar(&noCredential, "no-credential", false, "send no credential")
 	f.BoolVar(&disable, "disable", false, "hide all its tools")
 	f.BoolVar(&enable, "enable", false, "undo --disable")
+	f.BoolFunc("sampling", "let its server ask agents' models; --sampling=false forbids it", optionalBool(&edit.Sampling))
+	f.BoolFunc("roots", "let its server ask for agents' folders; --roots=false forbids it", optionalBool(&edit.Roots))
 	f.Var(oneOf(&edit.Access, catalog.AllTools, catalog.ReadOnlyTools, catalog.PickedTools), "access", "which tools agents may get: `all|read-only|picked`")
 	f.StringArrayVar(&edit.Picked, "pick", nil, "a picked `tool`; those given replace the others")
 	f.StringArrayVar(&settings, "setting", nil, "a limit of its own, as `NAME=VALUE`; the value default drops it")
 	needsNoYes(cmd)
 	return cmd
+}
+
+// optionalBool reads a flag whose absence changes nothing.
+func optionalBool(into **bool) func(string) error {
+	return func(text string) error {
+		value, err := strconv.ParseBool(text)
+		*into = &value
+		return err
+	}
 }
 
 // reviewThen shows a connector's changes and asks, unless --yes has answered.
@@ -143,7 +155,7 @@ func (a *App) acceptCommand() *cobra.Command {
 		modes      []string
 		yes        bool
 	)
-	cmd := a.Command("accept NAME", "Accept the changes to a server's tools", 1, 1, func(ctx context.Context, args []string) (err error) {
+	cmd := a.Command("accept NAME", "Accept the changes to a server's tools and prompts", 1, 1, func(ctx context.Context, args []string) (err error) {
 		if acceptance.Modes, err = readModes(modes); err != nil {
 			return err
 		}
@@ -157,6 +169,7 @@ func (a *App) acceptCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.StringVar(&acceptance.Version, "version", "", "the `version` that you reviewed")
 	f.StringArrayVar(&acceptance.Tools, "tool", nil, "accept only this `tool`")
+	f.StringArrayVar(&acceptance.Prompts, "prompt", nil, "accept only this `prompt`")
 	f.StringSliceVar(&acceptance.Agents, "agent", nil, "give the new tools to the agent of this `name`")
 	f.StringArrayVar(&modes, "mode", nil, "a mode in place of the proposed one, as `TOOL=run|ask|off`")
 	f.BoolVarP(&yes, "yes", "y", false, "accept the version last shown, without asking")

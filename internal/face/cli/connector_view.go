@@ -20,6 +20,11 @@ func renderReview(p *page, r connector.Review) {
 		p.block("  │ ", t.Description)
 		renderRemarks(p, t)
 	}
+	for _, prompt := range r.Prompts {
+		p.line("")
+		p.line("Prompt %s → %s", prompt.Name, prompt.AgentName)
+		p.block("  │ ", prompt.Description)
+	}
 	p.line("")
 	for _, why := range r.Skipped {
 		p.line("Left out: %s", why)
@@ -65,11 +70,27 @@ func renderAdded(p *page, added connector.Added) {
 	p.line("Added %s with %s.", added.ID, plural(len(added.Tools), "tool"))
 	renderToolTable(p, added.Tools)
 	renderAllRemarks(p, added.Tools)
+	renderOthers(p, added.Detail)
 	renderGains(p, added.Gains)
 	if len(added.Followups) > 0 {
 		p.line("Its category grants these follow-ups: %s.", strings.Join(added.Followups, ", "))
 	}
 	p.line("Agents that were not chosen get its tools with: toolwicket agent allow NAME '%s_*'", added.Provider)
+}
+
+// renderOthers shows what a connector has besides tools.
+func renderOthers(p *page, d connector.Detail) {
+	if len(d.Prompts) > 0 {
+		p.line("")
+		list(p, d.Prompts, "", "PROMPT\tAGENTS SEE\tNOTES\tDESCRIPTION", func(prompt connector.Prompt) []any {
+			notes := either(prompt.State == catalog.Reviewed, "", string(prompt.State)) + either(prompt.Withheld == "", "", " withheld")
+			return []any{prompt.Name, prompt.AgentName, strings.TrimSpace(notes), brief(prompt.Description)}
+		})
+		p.line("An agent gets its prompts with: toolwicket agent set NAME --prompts %s", d.ID)
+	}
+	if c := d.Counts; c.Resources+c.Templates > 0 {
+		p.line("It lists %s and %s. An agent gets them with: toolwicket agent set NAME --resources %s", plural(c.Resources, "resource"), plural(c.Templates, "template"), d.ID)
+	}
 }
 
 func renderAllRemarks(p *page, tools []connector.Tool) {
@@ -112,7 +133,8 @@ func renderSummary(p *page, c connector.Summary) {
 	p.facts(slices.Concat([]string{"Name", c.Name + " (" + c.ID + ")", "Status", statusWords(c.Status), "Failure", failure}, server, []string{
 		"Provider", c.Provider + either(c.KeepNames, " (keeps its own names)", ""), "Protocol", either(c.Unchecked, "", fmt.Sprintf("%s over %s", c.Protocol, c.Transport)),
 		"Category", c.Category, "Follow-ups", strings.Join(c.Followups, ", "),
-		"Tool access", string(c.Access), "Settings", strings.Join(limits, " "), "Checked", when(c.CheckedAt),
+		"Tool access", string(c.Access), "Sampling", either(c.Sampling, "allowed", ""), "Roots", either(c.Roots, "allowed", ""),
+		"Settings", strings.Join(limits, " "), "Checked", when(c.CheckedAt),
 	})...)
 	renderRefused(p, c.Local, "toolwicket connector set "+c.ID+" ")
 	if c.Local != nil && c.Local.Output != "" {
@@ -130,6 +152,7 @@ func renderDetail(p *page, d connector.Detail) {
 		renderToolTable(p, d.Tools)
 	}
 	renderAllRemarks(p, d.Tools)
+	renderOthers(p, d)
 	if d.Status == connector.WaitsForSignIn {
 		p.line("Next: toolwicket connector signin %s", d.ID)
 	}
@@ -152,6 +175,13 @@ func renderChanges(p *page, d connector.Detail) {
 			p.block("  │ ", t.Diff)
 		}
 		p.line("")
+	}
+	for _, prompt := range d.Prompts {
+		if prompt.State != catalog.Reviewed {
+			p.line("Prompt %s: %s", prompt.State, prompt.Name)
+			p.block("  │ ", prompt.Diff)
+			p.line("")
+		}
 	}
 	if d.Counts.Unreviewed() == 0 {
 		p.line("%s has no changes to review.", d.Name)

@@ -43,8 +43,9 @@ type agentView struct {
 	URL       string
 	TokenList []agent.Token
 	// Shared holds the connectors whose provider has several.
-	Shared []connector.Summary
-	Sees   paged[agent.Explanation]
+	Shared     []connector.Summary
+	Connectors []connector.Summary
+	Sees       paged[agent.Explanation]
 }
 
 func (v *agentView) path(more ...string) string {
@@ -73,6 +74,7 @@ func (q *request) agentPage() (err error) {
 	for _, c := range connectors {
 		accounts[c.Provider]++
 	}
+	v.Connectors = slices.Clone(connectors)
 	v.Shared = slices.DeleteFunc(connectors, func(c connector.Summary) bool {
 		_, limited := v.Accounts[c.Provider]
 		return accounts[c.Provider] == 1 && !limited
@@ -96,6 +98,9 @@ func (q *request) editAgent() error {
 	}
 	if q.r.Form.Has("open-to") {
 		edit.OpenTo = append([]string{}, entries(q.form("open-to"))...)
+	}
+	if q.r.Form.Has("grants") {
+		edit.Resources, edit.Prompts = append([]string{}, q.r.Form["resources"]...), append([]string{}, q.r.Form["prompts"]...)
 	}
 	if q.r.Form.Has("rate-limit") {
 		threshold, err := strconv.Atoi(cmp.Or(q.form("index-threshold"), "-1"))

@@ -2,6 +2,7 @@ package console
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/paste"
@@ -27,8 +28,9 @@ type connectorView struct {
 	*frame
 	*connector.Detail
 
-	Changes []connector.Tool
-	Table   *toolTable
+	Changes       []connector.Tool
+	PromptChanges []connector.Prompt
+	Table         *toolTable
 	// Agents are all of them, for an admin.
 	Agents       []string
 	PublicURL    string
@@ -53,6 +55,7 @@ func (q *request) connectorPage() error {
 			v.Changes = append(v.Changes, t)
 		}
 	}
+	v.PromptChanges = slices.DeleteFunc(slices.Clone(detail.Prompts), func(p connector.Prompt) bool { return p.State == catalog.Reviewed })
 	if v.Admin {
 		if v.Agents, err = q.Agents.Names(q.scope); err != nil {
 			return err
@@ -72,6 +75,9 @@ func (q *request) editConnector() error {
 	edit := connector.Edit{Name: q.form("name"), Category: q.form("category"), Access: catalog.Access(q.form("access")), Settings: settings.Overrides{}}
 	if disabled := q.form("disabled"); disabled != "" {
 		edit.Disabled = new(disabled == "true")
+	}
+	if q.r.Form.Has("asking") {
+		edit.Sampling, edit.Roots = new(q.checked("sampling")), new(q.checked("roots"))
 	}
 	for _, d := range settings.All {
 		if q.r.Form.Has(d.Name) {
@@ -110,7 +116,7 @@ func (q *request) reprobe() error {
 
 func (q *request) accept() error {
 	_, err := q.Connectors.Accept(q.ctx, q.scope, q.name(), connector.Acceptance{
-		Version: q.form("version"), Tools: q.r.Form["tool"], Modes: q.chosenModes(), Agents: q.r.Form["agent"],
+		Version: q.form("version"), Tools: q.r.Form["tool"], Prompts: q.r.Form["prompt"], Modes: q.chosenModes(), Agents: q.r.Form["agent"],
 	})
 	return q.toConnector(err, "Accepted. Some clients see a new list only after they reconnect.")
 }

@@ -89,6 +89,7 @@ var states = map[string]struct {
 	"pending": {"Waits for you", warn}, "approved": {"Approved", good}, "running": {"Running", good}, "done": {"Ran", good},
 	"denied": {"Denied", plain}, "withdrawn": {"Withdrawn", plain}, "failed": {"Not sent", bad}, "outcome_unknown": {"Outcome unknown", bad},
 	"not_sent": {"Not sent", plain}, "held": {"Held", warn}, "joined": {"Joined", plain}, "cancelled": {"Cancelled", plain},
+	"input_required": {"Asked for input", plain},
 }
 
 // stateOf returns the word and colour of a state. One that is not known is a failure's code.

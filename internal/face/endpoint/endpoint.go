@@ -1,7 +1,7 @@
 // Package endpoint serves MCP to agents, in every revision, over Streamable HTTP.
 //
-// It keeps nothing for a client between requests: a session's id is signed and
-// holds all there is to know, so any node serves it, also after a restart.
+// A session's id is signed and holds what its handshake agreed, so any node
+// serves it, also after a restart. Only log levels and subscriptions are kept.
 package endpoint
 
 import (
@@ -48,6 +48,7 @@ func New(c Config) *Handler {
 	h := &Handler{Config: c, sessions: newSessions(c.Key)}
 	c.Bus.Subscribe(cancelTopic, h.calls.cancelAnnounced)
 	c.Bus.Subscribe(endTopic, h.endAnnounced)
+	c.Bus.Subscribe(wishTopic, h.sessions.wishAnnounced)
 	return h
 }
 
@@ -64,6 +65,8 @@ type request struct {
 	body    buffer.Buffer
 	message mcp.Message
 	call    dispatch.Call
+	// sess is the request's session, or in the modern era what its _meta says in place of one.
+	sess session
 }
 
 var requests = sync.Pool{New: func() any { return new(request) }}

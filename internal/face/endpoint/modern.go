@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"context"
 	"net/http"
 	"slices"
 
@@ -16,9 +17,6 @@ var supportedVersions = func() []byte {
 	return append(list, ']')
 }()
 
-// namedBy gives, for the methods that have one, the member that Mcp-Name repeats.
-var namedBy = map[string]string{mcp.CallTool: "name", "prompts/get": "name", "resources/read": "uri"}
-
 // handleModern serves a message of a revision without sessions.
 func (q *request) handleModern(meta mcp.Object) response {
 	m := &q.message
@@ -28,21 +26,29 @@ func (q *request) handleModern(meta mcp.Object) response {
 	if refusal := q.checkModern(meta); refusal != nil {
 		return *refusal
 	}
+	if isRelayed(m.Method) {
+		return q.relay(q.http.Context(), meta) // Here a disconnect is a cancellation.
+	}
+	return q.answerModern()
+}
+
+// answerModern serves the requests that Toolwicket answers itself.
+func (q *request) answerModern() response {
+	m := &q.message
 	switch m.Method {
-	case mcp.CallTool:
-		return q.callTool(q.http.Context(), mcp.Latest, meta) // Here a disconnect is a cancellation.
 	case mcp.Discover:
 		return q.result(mcp.Latest, true, append(q.introduction(), mcp.NewMember("supportedVersions", supportedVersions))...)
 	case mcp.Listen:
 		return q.listen()
 	}
-	if list, ok := listKeys[m.Method]; ok {
-		return q.list(mcp.Latest, list)
+	if key, ok := listKeys[m.Method]; ok {
+		return q.list(mcp.Latest, key)
 	}
 	return rpcError(http.StatusNotFound, m.ID, mcp.CodeMethodNotFound, "Method not found")
 }
 
-// checkModern makes the checks of the transport's specification, in its order.
+// checkModern makes the checks of the transport's specification, in its order,
+// and sets q.sess.
 func (q *request) checkModern(meta mcp.Object) *response {
 	m := &q.message
 	refuse := func(code int, message string) *response {
@@ -53,7 +59,7 @@ func (q *request) checkModern(meta mcp.Object) *response {
 		return ok && got == value && len(q.http.Header[header]) == 1
 	}
 	version := meta.String(mcp.MetaRevision)
-	switch member, named := namedBy[m.Method]; {
+	switch member, named := mcp.NamedBy[m.Method]; {
 	case version == "" || !mcp.IsObject(meta.Get(mcp.MetaCapabilities)):
 		return refuse(mcp.CodeInvalidParams, "_meta must have "+mcp.MetaRevision+" and "+mcp.MetaCapabilities+".")
 	case q.header(mcp.HeaderRevision) != version:
@@ -69,6 +75,10 @@ func (q *request) checkModern(meta mcp.Object) *response {
 		}.Append(nil)}.JSON()
 		return r
 	}
+	q.sess = session{revision: mcp.Latest, can: mcp.ParseCapabilities(meta.Get(mcp.MetaCapabilities)), logLevel: mcp.ParseLevel(meta.String(mcp.MetaLogLevel))}
+	if q.sess.logLevel == 0 && meta.Get(mcp.MetaLogLevel) != nil {
+		return refuse(mcp.CodeInvalidParams, badLevel)
+	}
 	return nil
 }
 
@@ -79,19 +89,32 @@ func (q *request) listen() response {
 		return rpcError(http.StatusNotAcceptable, m.ID, mcp.CodeInvalidRequest, "Listening needs Accept: text/event-stream.")
 	}
 	subscription := mcp.NewMember("_meta", mcp.Object{mcp.NewMember(mcp.MetaSubscription, m.ID)}.Append(nil))
-	wanted := string(m.Params.Object("notifications").Get("toolsListChanged")) == "true"
-	granted := "{}"
-	if wanted {
-		granted = `{"toolsListChanged":true}`
+	filter := m.Params.Object("notifications")
+	uris, _ := mcp.Elements(filter.Get("resourceSubscriptions"))
+	if len(uris) > maxSubscriptions {
+		return q.invalidParams(badSubscription)
 	}
-	q.watchList(nil,
-		func() {
-			q.out.notify(mcp.Acknowledged, mcp.Object{mcp.NewMember("notifications", []byte(granted)), subscription})
-		},
-		func() {
-			if wanted {
-				q.out.notify(mcp.ToolsListChanged, mcp.Object{subscription})
-			}
-		})
+	wanted := slices.DeleteFunc(slices.Clone(notices), func(n notice) bool { return string(filter.Get(n.filter)) != "true" })
+	granted := mcp.Object{}
+	for _, n := range wanted {
+		granted = append(granted, mcp.NewMember(n.filter, []byte("true")))
+	}
+	s, watched := q.newStream(wanted), new(wish)
+	s.meta, s.wish = mcp.Object{subscription}, func() *wish { return watched }
+	ctx, cancel := context.WithTimeout(q.http.Context(), subscribeTime)
+	defer cancel()
+	uris = slices.DeleteFunc(uris, func(raw []byte) bool {
+		uri, _ := mcp.String(raw)
+		if !watchable(uri) || s.watch.Subscribe(ctx, &q.caller, mcp.Latest, uri).Error != nil {
+			return true
+		}
+		watched.uris = append(watched.uris, uri)
+		return false
+	})
+	if len(uris) > 0 {
+		granted = append(granted, mcp.NewMember("resourceSubscriptions", mcp.Array(uris...)))
+	}
+	q.out.notify(mcp.Acknowledged, mcp.Object{mcp.NewMember("notifications", granted.Append(nil)), subscription})
+	s.run(nil)
 	return q.result(mcp.Latest, false, subscription)
 }

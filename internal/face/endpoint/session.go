@@ -13,30 +13,39 @@ func (q *request) handleInSession(meta mcp.Object) response {
 	if m.Method == mcp.Initialize && m.ID != nil && q.out.w != nil {
 		return q.initialize()
 	}
-	sess, refusal := q.session()
-	switch {
+	var refusal *response
+	switch q.sess, refusal = q.session(); {
 	case refusal != nil:
 		refusal.id = m.ID
 		return *refusal
-	case m.Method == mcp.Cancelled && m.ID == nil:
-		if id := m.Params.Get("requestId"); isID(id) {
-			q.cancel(keyOf(sess.nonce, id))
-		}
-		return accepted
-	case m.ID == nil || m.Method == "":
-		return accepted
-	}
-	switch m.Method {
-	case mcp.CallTool:
+	case m.ID != nil && isRelayed(m.Method):
 		// Here a disconnect is not a cancellation: only the client's word is.
 		ctx, cancel := context.WithCancel(context.Background())
-		defer q.calls.add(keyOf(sess.nonce, m.ID), cancel).remove()
-		return q.callTool(ctx, sess.revision, meta)
-	case mcp.Ping:
-		return q.result(sess.revision, false)
+		defer q.calls.add(keyOf(q.sess.nonce, m.ID), cancel).remove()
+		return q.relay(ctx, meta)
 	}
-	if list, ok := listKeys[m.Method]; ok {
-		return q.list(sess.revision, list)
+	return q.answerInSession()
+}
+
+// answerInSession serves the messages of a session that Toolwicket answers itself.
+func (q *request) answerInSession() response {
+	m := &q.message
+	switch {
+	case m.Method == "":
+		q.answer()
+		return accepted
+	case m.ID == nil:
+		if id := m.Params.Get("requestId"); m.Method == mcp.Cancelled && isID(id) {
+			q.cancel(keyOf(q.sess.nonce, id))
+		}
+		return accepted
+	case m.Method == mcp.Ping:
+		return q.result(q.sess.revision, false)
+	case m.Method == mcp.SetLevel, m.Method == mcp.Subscribe, m.Method == mcp.Unsubscribe:
+		return q.wish()
+	}
+	if key, ok := listKeys[m.Method]; ok {
+		return q.list(q.sess.revision, key)
 	}
 	return rpcError(http.StatusOK, m.ID, mcp.CodeMethodNotFound, "Method not found")
 }
@@ -48,7 +57,8 @@ func (q *request) initialize() response {
 	if !rev.HasSessions() {
 		rev = mcp.LatestSession
 	}
-	q.out.w.Header().Set(mcp.HeaderSession, q.sessions.issue(q.caller.TokenID, rev))
+	can := mcp.ParseCapabilities(q.message.Params.Get("capabilities"))
+	q.out.w.Header().Set(mcp.HeaderSession, q.sessions.issue(q.caller.TokenID, rev, can))
 	return q.result(rev, false, append(q.introduction(), mcp.NewMember("protocolVersion", mcp.AppendString(nil, string(rev))), serverInfo)...)
 }
 
@@ -87,7 +97,10 @@ func (q *request) manageSession() {
 		// The stream ends with its session, as a call under no id would.
 		ctx, cancel := context.WithCancel(context.Background())
 		defer q.calls.add(callKey{session: sess.nonce}, cancel).remove()
-		q.watchList(ctx.Done(), q.out.keepAlive, func() { q.out.notify(mcp.ToolsListChanged, nil) })
+		s := q.newStream(notices)
+		s.wish = func() *wish { return q.sessions.wishOf(sess.nonce) }
+		q.out.keepAlive()
+		s.run(ctx.Done())
 	}
 }
 

@@ -13,12 +13,12 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 )
 
-// A session id is, in Base64: a format byte, the revision's index, a nonce, and
-// a MAC over those and the token's id.
+// A session id is, in Base64: a format byte, the revision's index, the client's
+// capabilities, a nonce, and a MAC over those and the token's id.
 const (
 	idFormat   = 1
-	nonceSize  = 15
-	signedSize = 2 + nonceSize
+	nonceSize  = 14
+	signedSize = 3 + nonceSize
 	idSize     = signedSize + 16
 )
 
@@ -38,6 +38,8 @@ func parseNonce(text string) (n nonce, ok bool) {
 
 type session struct {
 	nonce    nonce
+	can      mcp.Capabilities
+	logLevel mcp.Level
 	revision mcp.Revision
 }
 
@@ -51,6 +53,7 @@ type sessions struct {
 
 	mu           sync.RWMutex
 	ended, older map[nonce]struct{}
+	wishes       wishes
 }
 
 // A signer has the buffers that hashing would otherwise allocate for each request.
@@ -75,11 +78,12 @@ func (s *signer) sum(tokenID string) []byte {
 	return s.scratch[:idSize-signedSize]
 }
 
-func (s *sessions) issue(tokenID string, rev mcp.Revision) string {
+func (s *sessions) issue(tokenID string, rev mcp.Revision, can mcp.Capabilities) string {
 	sg := s.signers.Get().(*signer)
 	defer s.signers.Put(sg)
 	sg.id[0], sg.id[1] = idFormat, byte(slices.Index(mcp.Revisions, rev)) //nolint:gosec // There are few revisions.
-	rand.Read(sg.id[2:signedSize])
+	sg.id[2] = byte(can)
+	rand.Read(sg.id[3:signedSize])
 	copy(sg.id[signedSize:], sg.sum(tokenID))
 	return idEncoding.EncodeToString(sg.id[:])
 }
@@ -96,9 +100,10 @@ func (s *sessions) verify(tokenID, id string) (session, bool) {
 		!hmac.Equal(sg.sum(tokenID), sg.id[signedSize:]) || sg.id[0] != idFormat || int(sg.id[1]) >= len(mcp.Revisions) {
 		return session{}, false
 	}
-	sess := session{nonce(sg.id[2:signedSize]), mcp.Revisions[sg.id[1]]}
+	sess := session{nonce: nonce(sg.id[3:signedSize]), can: mcp.Capabilities(sg.id[2]), revision: mcp.Revisions[sg.id[1]]}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
+	sess.logLevel = s.wishes.find(sess.nonce).logLevel
 	_, ended := s.ended[sess.nonce]
 	_, endedEarlier := s.older[sess.nonce]
 	return sess, !ended && !endedEarlier

@@ -13,9 +13,9 @@ func TestASessionIDHoldsForItsTokenAndKey(t *testing.T) {
 	issuer, otherNode, stranger := newSessions(testKey), newSessions(testKey), newSessions([]byte("another key"))
 	seen := map[nonce]bool{}
 	for _, rev := range mcp.Revisions {
-		id := issuer.issue("token", rev)
+		id := issuer.issue("token", rev, mcp.CanSample)
 		sess, ok := otherNode.verify("token", id)
-		if !ok || sess.revision != rev || seen[sess.nonce] {
+		if !ok || sess.revision != rev || sess.can != mcp.CanSample || seen[sess.nonce] {
 			t.Errorf("%s: got %v, %t", rev, sess, ok)
 		}
 		seen[sess.nonce] = true
@@ -35,7 +35,7 @@ func TestASessionIDHoldsForItsTokenAndKey(t *testing.T) {
 
 func TestNoChangedByteLeavesASessionIDValid(t *testing.T) {
 	s := newSessions(testKey)
-	id := s.issue("token", mcp.LatestSession)
+	id := s.issue("token", mcp.LatestSession, 0)
 	for i := range len(id) {
 		for c := range 256 {
 			changed := []byte(id)
@@ -49,7 +49,7 @@ func TestNoChangedByteLeavesASessionIDValid(t *testing.T) {
 
 func TestEndedSessionsAreRememberedInBoundedMemory(t *testing.T) {
 	s := newSessions(testKey)
-	ended, going := s.issue("token", mcp.LatestSession), s.issue("token", mcp.LatestSession)
+	ended, going := s.issue("token", mcp.LatestSession, 0), s.issue("token", mcp.LatestSession, 0)
 	sess, _ := s.verify("token", ended)
 	s.end(sess.nonce)
 	var other nonce
@@ -72,7 +72,7 @@ func TestEndedSessionsAreRememberedInBoundedMemory(t *testing.T) {
 
 func FuzzSessionID(f *testing.F) {
 	s := newSessions(testKey)
-	id := s.issue("owner", mcp.LatestSession)
+	id := s.issue("owner", mcp.LatestSession, 0)
 	for _, seed := range []string{id, "", id + "=", id[:20] + "\r\n\r\n" + id[24:]} {
 		f.Add(seed)
 	}

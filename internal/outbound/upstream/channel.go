@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/buffer"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
@@ -29,6 +31,8 @@ type channel struct {
 
 	mu      sync.Mutex
 	waiting map[int64]*inbox
+	// doubtUntil is how long a call that was given up may still be what the server asks about.
+	doubtUntil time.Time
 }
 
 // An inbox takes the messages for one request. A caller too slow for its
@@ -37,6 +41,7 @@ type inbox struct {
 	progress chan []byte
 	answer   chan buffer.Buffer
 	failed   chan error
+	isCall   bool
 }
 
 func newChannel(sess *session) *channel {
@@ -70,6 +75,7 @@ func (c *channel) deliver(data []byte) (isMessage bool) {
 		})
 	case m.Method == mcp.Progress:
 		c.to(m.Params.Get(mcp.MetaProgress), false, func(in *inbox) { offer(in.progress, data) })
+	case belongsToACall(&m) && c.toOnlyCall(data):
 	case m.ID != nil:
 		offer(c.asked, data)
 	case m.Method != "":
@@ -86,6 +92,33 @@ func offer(queue chan<- []byte, data []byte) {
 		case queue <- append([]byte(nil), data...):
 		default:
 		}
+	}
+}
+
+// toOnlyCall hands a message to the one call that can have caused it. With
+// several, the stream does not say whose it is, and a guess could reach another agent.
+func (c *channel) toOnlyCall(data []byte) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var only *inbox
+	for _, in := range c.waiting {
+		if in.isCall && only != nil {
+			return false
+		} else if in.isCall {
+			only = in
+		}
+	}
+	if only == nil || len(only.progress) == cap(only.progress) || time.Now().Before(c.doubtUntil) {
+		return false
+	}
+	only.progress <- slices.Clone(data)
+	return true
+}
+
+// handleAsked answers a request of the server that is no call's.
+func (c *channel) handleAsked(ctx context.Context, data []byte) {
+	if m := new(mcp.Message); m.Parse(data) == nil {
+		c.session.handle(ctx, m)
 	}
 }
 
@@ -108,13 +141,16 @@ func (c *channel) await(x *exchange, send func() error) error {
 		return errSessionGone
 	default:
 	}
-	in := &inbox{make(chan []byte, 64), make(chan buffer.Buffer, 1), make(chan error, 1)}
+	in := &inbox{make(chan []byte, 64), make(chan buffer.Buffer, 1), make(chan error, 1), !x.own}
 	c.mu.Lock()
 	c.waiting[x.id] = in
 	c.mu.Unlock()
 	defer func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		if in.isCall && c.waiting[x.id] != nil && x.ctx.Err() != nil {
+			c.doubtUntil = time.Now().Add(x.limits.CallTimeout)
+		}
 		if delete(c.waiting, x.id); len(in.answer) > 0 {
 			unread := <-in.answer
 			unread.Release()
@@ -129,7 +165,7 @@ func (c *channel) await(x *exchange, send func() error) error {
 		case data := <-in.progress:
 			x.receive(data)
 		case data := <-c.asked:
-			x.receive(data)
+			c.handleAsked(x.ctx, data)
 		case err := <-sent:
 			if sending = false; err != nil {
 				return err
@@ -141,7 +177,7 @@ func (c *channel) await(x *exchange, send func() error) error {
 		case data := <-in.progress:
 			x.receive(data)
 		case data := <-c.asked:
-			x.receive(data)
+			c.handleAsked(x.ctx, data)
 		case buf := <-in.answer:
 			for len(in.progress) > 0 {
 				x.receive(<-in.progress)
@@ -165,12 +201,10 @@ func (c *channel) await(x *exchange, send func() error) error {
 
 func (c *channel) listen(ctx context.Context, opened func()) error {
 	opened()
-	for m := new(mcp.Message); ; {
+	for {
 		select {
 		case data := <-c.asked:
-			if m.Parse(data) == nil {
-				c.session.handle(ctx, m)
-			}
+			c.handleAsked(ctx, data)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-c.ended:

@@ -28,6 +28,8 @@ type exchange struct {
 	sent     bool
 	progress float64 // the last value relayed
 	reported bool
+	// own is set for a request that Toolwicket makes for itself.
+	own bool
 
 	// ctx is detached from the caller's, so that a stream which stays open after
 	// its answer can be drained when the caller has gone.
@@ -71,17 +73,23 @@ func (x *exchange) takeAnswer() (a *Answer) {
 
 // run sends the request in a session and leaves the response in x.answer.
 func (x *exchange) run(sess *session) error {
+	if x.LogLevel != 0 {
+		sess.lowerLogLevel(x.ctx, x.LogLevel)
+	}
 	x.session, x.id, x.sent = sess, x.server.lastID.Add(1), false
 	x.answer.Modern = sess.revision.Modern()
 	err := sess.link.exchange(x, x.encode())
-	if err != nil && x.sent && x.ctx.Err() != nil && x.Tool != nil && (!sess.revision.Modern() || x.server.local != nil) {
+	if err != nil && x.sent && x.ctx.Err() != nil && (!x.own || x.Method == mcp.Listen) && (!sess.revision.Modern() || x.server.local != nil) {
 		sess.cancelRequest(x.id) // Over modern HTTP, closing the stream has said it.
 	}
 	return err
 }
 
-var modernMeta = `"` + mcp.MetaRevision + `":"` + string(mcp.Latest) + `","` + mcp.MetaCapabilities + `":{},"` +
-	mcp.MetaClientInfo + `":` + mcp.Implementation
+var modernMeta = `"` + mcp.MetaRevision + `":"` + string(mcp.Latest) + `","` +
+	mcp.MetaClientInfo + `":` + mcp.Implementation + `,"` + mcp.MetaCapabilities + `":`
+
+// maxClientMeta is room for the capabilities and the log level.
+const maxClientMeta = 128
 
 // encode splices the request. The bytes are not pooled, because the HTTP
 // client may still read them after it has returned an answer.
@@ -89,7 +97,7 @@ func (x *exchange) encode() []byte {
 	modern := x.session.revision.Modern()
 	size := 128 + len(x.Arguments) + x.Params.Size() + x.Meta.Size()
 	if modern {
-		size += len(modernMeta)
+		size += len(modernMeta) + maxClientMeta
 	}
 	if x.Tool != nil {
 		size += len(x.Tool.Name)
@@ -107,7 +115,10 @@ func (x *exchange) encode() []byte {
 			b = strconv.AppendInt(append(mcp.Comma(b), `"progressToken":`...), x.id, 10)
 		}
 		if modern {
-			b = append(mcp.Comma(b), modernMeta...)
+			b = x.Can.Append(append(mcp.Comma(b), modernMeta...))
+		}
+		if modern && x.LogLevel != 0 {
+			b = mcp.AppendString(append(b, `,"`+mcp.MetaLogLevel+`":`...), x.LogLevel.String())
 		}
 		b = append(b, '}')
 	}
@@ -136,7 +147,7 @@ func (x *exchange) receive(data []byte) (answered bool) {
 		}
 	case m.Method == mcp.Progress:
 		x.relayProgress(m)
-	case m.Method != "":
+	case m.Method != "" && !x.relay(m):
 		x.session.handle(x.ctx, m)
 	}
 	return false
@@ -152,11 +163,16 @@ func (x *exchange) mask() {
 	}
 }
 
+// allow gives the request more time, within max-call-time.
+func (x *exchange) allow(d time.Duration) {
+	x.timer.Reset(min(d, x.limits.MaxCallTime-time.Since(x.started)))
+}
+
 func (x *exchange) relayProgress(m *mcp.Message) {
 	if x.OnProgress == nil || !mcp.SameID(m.Params.Get(mcp.MetaProgress), x.id) {
 		return
 	}
-	x.timer.Reset(min(x.limits.CallTimeout, x.limits.MaxCallTime-time.Since(x.started)))
+	x.allow(x.limits.CallTimeout)
 	value, err := strconv.ParseFloat(string(m.Params.Get("progress")), 64)
 	if err != nil || x.reported && value <= x.progress {
 		return // The specification has each value greater than the last.
@@ -170,7 +186,7 @@ func (x *exchange) relayProgress(m *mcp.Message) {
 // explain turns what stopped the exchange into what its caller is told.
 func (x *exchange) explain(err error) error {
 	e := x.server.endpoint
-	mayHaveRun := x.sent && x.Tool != nil
+	mayHaveRun := x.sent && !x.own
 	r, refused := errors.AsType[*refusal](err)
 	ended, exited := errors.AsType[*exit](err)
 	switch cause := context.Cause(x.ctx); {

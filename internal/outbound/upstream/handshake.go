@@ -19,14 +19,21 @@ const discoverPatience = 4500 * time.Millisecond
 type hello struct {
 	name      string
 	hasTools  bool
-	announces bool // it says when its tools change
+	announces bool // it says when a list changes
+
+	hasPrompts, hasResources, logs bool
 }
 
 func readHello(info, capabilities mcp.Object) hello {
+	announces := func(list string) bool { return string(capabilities.Object(list).Get("listChanged")) == "true" }
 	return hello{
 		name:      info.String("name"),
 		hasTools:  capabilities.Get("tools") != nil,
-		announces: string(capabilities.Object("tools").Get("listChanged")) == "true",
+		announces: announces("tools") || announces("prompts") || announces("resources"),
+
+		hasPrompts:   capabilities.Get("prompts") != nil,
+		hasResources: capabilities.Get("resources") != nil,
+		logs:         capabilities.Get("logging") != nil,
 	}
 }
 
@@ -188,13 +195,16 @@ func (sess *session) initialize(ctx context.Context, l link) error {
 }
 
 func (sess *session) handshake(ctx context.Context, l link) error {
-	e, capabilities := sess.server.endpoint, "{}"
+	e, can := sess.server.endpoint, sess.key.can
+	if sess.server.local != nil {
+		can = sess.server.local.can
+	}
 	if sess.use(l, ""); sess.server.hasRoots() {
-		capabilities = `{"roots":{}}`
+		can |= mcp.CanListRoots
 	}
 	answer, err := sess.ask(ctx, mcp.Initialize, mcp.Object{
 		mcp.NewMember("protocolVersion", mcp.AppendString(nil, string(mcp.LatestSession))),
-		mcp.NewMember("capabilities", []byte(capabilities)),
+		mcp.NewMember("capabilities", can.Append(nil)),
 		mcp.NewMember("clientInfo", []byte(mcp.Implementation)),
 	})
 	if err != nil {

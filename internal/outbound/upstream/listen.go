@@ -13,13 +13,13 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 )
 
-var toolsOnly = mcp.Object{mcp.NewMember("notifications", []byte(`{"toolsListChanged":true}`))}
+var listChanges = mcp.Object{mcp.NewMember("notifications", []byte(`{"toolsListChanged":true,"promptsListChanged":true,"resourcesListChanged":true}`))}
 
 func (l *streamable) listen(ctx context.Context, opened func()) error {
 	sess := l.session
 	a := &attempt{method: http.MethodGet, header: l.header, jar: &l.jar, background: true}
 	if sess.revision.Modern() {
-		x := exchange{Request: Request{Method: mcp.Listen, Params: toolsOnly}, session: sess, id: sess.server.lastID.Add(1)}
+		x := exchange{Request: Request{Method: mcp.Listen, Params: listChanges}, session: sess, id: sess.server.lastID.Add(1)}
 		a.method, a.header, a.body = http.MethodPost, mirror(l.header, &x.Request), x.encode()
 	}
 	resp, err := openStream(ctx, l.endpoint, a)
@@ -111,7 +111,7 @@ func (s *Server) Watch(ctx context.Context, limits *settings.Settings) {
 	streams := 0
 	for b := (backoff{}); ; {
 		began, before := time.Now(), streams
-		sess := s.newSession("", limits)
+		sess := s.newSession(sessionKey{}, limits)
 		err := sess.open(ctx, true) // Only a greeting shows that a modern server is one no longer.
 		if err == nil {
 			err = sess.keepListening(ctx, func() {

@@ -30,14 +30,15 @@ const (
 	Resting fault.Code = "resting"
 )
 
-// everyone is the caller of a local server's one session.
-const everyone = ""
+// everyone is the key of a local server's one session.
+var everyone = sessionKey{}
 
 // local is how a [Server] starts its program, and how that has gone.
 type local struct {
 	sandbox.Spec
 
 	runner  *sandbox.Runner
+	can     mcp.Capabilities
 	crashes atomic.Int32
 
 	mu        sync.Mutex

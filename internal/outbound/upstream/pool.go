@@ -26,7 +26,7 @@ type Pool struct {
 	Log       *slog.Logger
 	// Builtin holds, by origin, the servers that live in this process.
 	Builtin map[string]http.RoundTripper
-	// OnListChanged, which must not block, is told that a connector's tools may have changed.
+	// OnListChanged, which must not block, is told that a connector's lists may have changed.
 	OnListChanged func(connectorUID string)
 
 	servers sync.Map // connector uid → *pooled
@@ -129,7 +129,7 @@ func (p *Pool) ensure(c *snapshot.Connector) (*pooled, error) {
 		config = p.config(signin.TargetOf(c), known, c.Limits)
 	} else {
 		config = p.localConfig(c.Workspace, c.Secrets.Local, p.Sandboxes.Home(c.UID), p.Record(c))
-		config.Dialect = known
+		config.Dialect, config.LocalCan = known, c.MayAskFor()
 	}
 	config.OnListChanged = func() { p.OnListChanged(c.UID) }
 	s, err := New(config)

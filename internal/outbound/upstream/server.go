@@ -34,6 +34,8 @@ type Config struct {
 	Secrets   *snapshot.Secrets
 	Sandboxes *sandbox.Runner
 	Local     sandbox.Spec
+	// LocalCan is what a local server is told that it may ask for, whoever calls.
+	LocalCan mcp.Capabilities
 	// Grant gives the OAuth tokens, if the server is used with them.
 	Grant *signin.Grant
 	// Offered, if set, reports whether a server that refuses strangers has a sign-in.
@@ -43,7 +45,7 @@ type Config struct {
 	Transport http.RoundTripper
 	// Budget caps the memory of answers in flight.
 	Budget *buffer.Budget
-	// OnListChanged, which must not block, is told that the tools may have changed.
+	// OnListChanged, which must not block, is told that a list may have changed.
 	OnListChanged func()
 }
 
@@ -63,17 +65,18 @@ type Server struct {
 	lastID   atomic.Int64
 	inFlight atomic.Int64
 
-	mu       sync.Mutex
-	sessions map[string]*session
-	closed   bool
-	closing  sync.WaitGroup // sessions that have yet to be ended
+	mu            sync.Mutex
+	sessions      map[sessionKey]*session
+	subscriptions map[subscriptionKey]*Subscription
+	closed        bool
+	closing       sync.WaitGroup // sessions that have yet to be ended
 }
 
 // New returns a server. Nothing is sent until it is used.
 func New(c Config) (*Server, error) {
-	s := &Server{budget: c.Budget, onListChanged: c.OnListChanged, sessions: map[string]*session{}}
+	s := &Server{budget: c.Budget, onListChanged: c.OnListChanged, sessions: map[sessionKey]*session{}}
 	if c.Local.Program != nil {
-		s.endpoint, s.local = localEndpoint(c.Local.Program), &local{Spec: c.Local, runner: c.Sandboxes}
+		s.endpoint, s.local = localEndpoint(c.Local.Program), &local{Spec: c.Local, runner: c.Sandboxes, can: c.LocalCan | mcp.CanElicit}
 	} else if e, err := newEndpoint(c.Secrets, c.Transport); err == nil {
 		s.endpoint, e.grant, e.offered = e, c.Grant, c.Offered
 	} else {
@@ -97,6 +100,11 @@ type Request struct {
 	// OnProgress, if set, asks for progress and gets each notification's params.
 	// It is called on the goroutine that called Do.
 	OnProgress func(params mcp.Object)
+	// Client, if set, takes what else the server sends for this request.
+	Client Client
+	// Can is what Client may be asked, and LogLevel the least grave message that it wants.
+	Can      mcp.Capabilities
+	LogLevel mcp.Level
 }
 
 // An Answer is a server's response, with credentials masked.
@@ -130,12 +138,11 @@ func (s *Server) Do(ctx context.Context, caller string, req *Request, limits *se
 		if err := s.awaitStart(ctx, limits); err != nil {
 			return nil, err
 		}
-		caller = everyone
 	}
 	x := s.newExchange(ctx, req, limits)
 	defer x.finish()
 	for resent := false; ; resent = true {
-		sess, err := s.acquire(x.ctx, caller, limits)
+		sess, err := s.acquire(x.ctx, x.sessionOf(caller), limits)
 		if err != nil {
 			return nil, x.explain(err)
 		}

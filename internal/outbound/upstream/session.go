@@ -30,17 +30,28 @@ type link interface {
 	close(ctx context.Context)
 }
 
+// A sessionKey tells sessions apart. A handshake fixes the capabilities, so a
+// caller has a session for each set of them.
+type sessionKey struct {
+	caller string
+	can    mcp.Capabilities
+}
+
 // A session is one caller's conversation with the server, so that what one
 // agent leaves there no other finds. In the modern era it is only its cookies.
 type session struct {
 	server *Server
-	caller string
+	key    sessionKey
 	limits *settings.Settings // as it was opened
 	// quiet sessions ignore list-changed notices. Some servers send one to each
 	// new session, and a probe must not cause the next.
 	quiet bool
 	// maxAnswer bounds the events of its own stream, which outlives changes to the setting.
 	maxAnswer atomic.Int64
+	// logLevel is the least grave that the server has been asked for.
+	logLevel atomic.Uint32
+	// gone is closed when the session is retired.
+	gone chan struct{}
 
 	// life ends when the session does.
 	life context.Context //nolint:containedctx // The session's own lifetime.
@@ -60,8 +71,8 @@ type session struct {
 	retired  bool
 }
 
-func (s *Server) newSession(caller string, limits *settings.Settings) *session {
-	sess := &session{server: s, caller: caller, limits: limits, ready: make(chan struct{})}
+func (s *Server) newSession(key sessionKey, limits *settings.Settings) *session {
+	sess := &session{server: s, key: key, limits: limits, ready: make(chan struct{}), gone: make(chan struct{})}
 	sess.maxAnswer.Store(limits.MaxAnswer)
 	sess.life, sess.end = context.WithCancel(s.life)
 	return sess
@@ -69,17 +80,17 @@ func (s *Server) newSession(caller string, limits *settings.Settings) *session {
 
 // acquire returns the caller's session, which is opened once for all who wait.
 // The caller must release it.
-func (s *Server) acquire(ctx context.Context, caller string, limits *settings.Settings) (*session, error) {
+func (s *Server) acquire(ctx context.Context, key sessionKey, limits *settings.Settings) (*session, error) {
 	s.mu.Lock()
-	sess := s.sessions[caller]
+	sess := s.sessions[key]
 	if sess == nil {
 		if s.closed {
 			s.mu.Unlock()
 			return nil, errChanged
 		}
-		sess = s.newSession(caller, limits)
+		sess = s.newSession(key, limits)
 		sess.idle = time.AfterFunc(limits.SessionIdle, sess.retireIfIdle)
-		s.sessions[caller] = sess
+		s.sessions[key] = sess
 		s.closing.Add(1)
 		go sess.openForCallers()
 	}
@@ -110,7 +121,9 @@ func (sess *session) openForCallers() {
 	close(sess.ready)
 	if sess.err == nil && sess.link.stateful() {
 		// Calls do not need the stream, unless it is the link.
-		if errors.Is(sess.keepListening(sess.life, func() {}), errLinkEnded) {
+		listened := false
+		err := sess.keepListening(sess.life, func() { listened = true })
+		if r, refused := errors.AsType[*refusal](err); errors.Is(err, errLinkEnded) || listened && refused && r.provesUnrun(sess) {
 			sess.server.discard(sess)
 		}
 	}
@@ -163,7 +176,8 @@ func (s *Server) retire(sess *session) {
 	}
 	sess.retired = true
 	sess.idle.Stop()
-	delete(s.sessions, sess.caller)
+	close(sess.gone)
+	delete(s.sessions, sess.key)
 	if sess.users == 0 {
 		go sess.closeForCallers()
 	}
@@ -198,39 +212,15 @@ func (sess *session) cancelRequest(id int64) {
 	}()
 }
 
-// handle deals with a request or notification from the server. Toolwicket
-// declares no capabilities but roots, and a server that asks anyway waits for an answer.
-func (sess *session) handle(ctx context.Context, m *mcp.Message) {
-	if m.ID == nil {
-		if m.Method == mcp.ToolsListChanged && !sess.quiet {
-			sess.server.listChanged()
-		}
-		return
-	}
-	response := append([]byte(`{"jsonrpc":"2.0","id":`), m.ID...)
-	switch {
-	case m.Method == "roots/list" && sess.server.hasRoots():
-		response = append(append(response, `,"result":`...), sess.server.local.roots()...)
-	case m.Method == mcp.Ping:
-		response = append(response, `,"result":{}`...)
-	case m.Method == "elicitation/create":
-		response = append(response, `,"result":{"action":"cancel"}`...)
-	default:
-		response = append(append(response, `,"error":`...), mcp.Error{Code: mcp.CodeMethodNotFound, Message: "Method not found"}.JSON()...)
-	}
-	ctx, cancel := context.WithTimeout(ctx, courtesyTime)
-	defer cancel()
-	_ = sess.link.send(ctx, append(response, '}')) // If it is lost, the call's own timeout applies.
-}
-
 // ask makes one request that is no call. The caller releases the answer.
 func (sess *session) ask(ctx context.Context, method string, params mcp.Object) (*Answer, error) {
 	limits := *sess.limits
 	limits.CallTimeout, limits.MaxCallTime = limits.CheckTimeout, limits.CheckTimeout
-	if sess.server.local != nil && method != mcp.ListTools { // The start's own deadline applies.
+	if sess.server.local != nil && (method == mcp.Initialize || method == mcp.Discover) { // The start's own deadline applies.
 		limits.CallTimeout, limits.MaxCallTime = 2*limits.StartTimeout, 2*limits.StartTimeout
 	}
 	x := sess.server.newExchange(ctx, &Request{Method: method, Params: params}, &limits)
+	x.own = true
 	defer x.finish()
 	if err := x.run(sess); err != nil {
 		return nil, &askError{err, x.explain(err)}

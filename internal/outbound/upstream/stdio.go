@@ -55,7 +55,7 @@ func (l *stdioLink) exchange(x *exchange, request []byte) error {
 		x.sent = err == nil
 		return err
 	})
-	if err == nil && x.Tool != nil {
+	if err == nil && !x.own {
 		x.server.local.crashes.Store(0)
 	}
 	return err
@@ -195,7 +195,7 @@ func (l *stdioLink) drop(head, tail []byte, why error) {
 
 func (l *stdioLink) listen(ctx context.Context, opened func()) error {
 	if sess := l.session; sess.revision.Modern() && sess.hello.announces {
-		x := exchange{Request: Request{Method: mcp.Listen, Params: toolsOnly}, session: sess, id: sess.server.lastID.Add(1)}
+		x := exchange{Request: Request{Method: mcp.Listen, Params: listChanges}, session: sess, id: sess.server.lastID.Add(1)}
 		_ = l.send(ctx, x.encode()) // Whatever stops that stops the listening too.
 	}
 	return l.channel.listen(ctx, opened)

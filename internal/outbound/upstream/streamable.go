@@ -91,6 +91,8 @@ func mirror(h http.Header, req *Request) http.Header {
 	if req.Tool != nil {
 		h[mcp.HeaderName] = []string{tooldef.EncodeHeader(req.Tool.Name)}
 		req.Tool.ParamHeaders(req.Arguments, h.Set)
+	} else if member, named := mcp.NamedBy[req.Method]; named {
+		h[mcp.HeaderName] = []string{tooldef.EncodeHeader(req.Params.String(member))}
 	}
 	return h
 }
@@ -116,7 +118,7 @@ func (x *exchange) aboutOurHop(status int) error {
 	switch rpc := mcp.ParseError(x.answer.Error); {
 	case rpc.Code != mcp.CodeHeaderMismatch && rpc.Code != mcp.CodeUnsupportedRevision:
 		return nil
-	case x.Tool != nil && !x.answer.Modern && status != http.StatusBadRequest:
+	case !x.own && !x.answer.Modern && status != http.StatusBadRequest:
 		// In the session era these codes are free for a tool's own use, so it may well have run.
 		rpc.Code = mcp.CodeInternal
 		x.answer.Error = rpc.JSON()
@@ -139,7 +141,7 @@ func (l *streamable) refused(x *exchange, resp *http.Response) error {
 	if err := x.aboutOurHop(r.status); err != nil {
 		return err
 	}
-	if x.Tool == nil || r.status == http.StatusUnauthorized || r.status == http.StatusForbidden ||
+	if x.own || r.status == http.StatusUnauthorized || r.status == http.StatusForbidden ||
 		r.provesUnrun(l.session) || !mcp.SameID(x.answer.ID, x.id) {
 		return r
 	}
@@ -177,7 +179,7 @@ func (l *streamable) readStream(x *exchange, resp *http.Response) error {
 				return x.aboutOurHop(resp.StatusCode)
 			}
 		}
-		if from.id == "" && x.Tool == nil && errors.Is(err, io.EOF) {
+		if from.id == "" && x.own && errors.Is(err, io.EOF) {
 			return &refusal{status: http.StatusOK, what: "a stream that ends without an answer"}
 		}
 		if from.id == "" || x.answer.Modern || errors.Is(err, buffer.ErrTooLarge) || errors.Is(err, buffer.ErrExhausted) {

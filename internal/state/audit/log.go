@@ -23,6 +23,9 @@ import (
 // ActionCall is the action of a tool call's entry.
 const ActionCall = "call"
 
+// InputRequired is the outcome of a request that the server answered with a question.
+const InputRequired = "input_required"
+
 // Outcomes besides the failure codes.
 const (
 	OK          = "ok"

@@ -28,7 +28,7 @@ func (l *Log) sum(entries []store.AuditEntry) []*store.Usage {
 				sums[key] = sum
 			}
 		}
-		if sum.Calls, sum.Duration = sum.Calls+1, sum.Duration+e.Duration; e.Outcome != OK && e.Outcome != Cancelled {
+		if sum.Calls, sum.Duration = sum.Calls+1, sum.Duration+e.Duration; e.Outcome != OK && e.Outcome != Cancelled && e.Outcome != InputRequired {
 			sum.Errors++
 		}
 	}

@@ -131,14 +131,14 @@ func (l *loader) connectors(ctx context.Context) error {
 	for _, w := range l.next.Workspaces {
 		sameTools := func(a, b *Connector) bool { return a.Account == b.Account }
 		if old := l.old.Workspaces[w.ID]; old != nil && slices.EqualFunc(old.Connectors, w.Connectors, sameTools) {
-			w.Table = old.Table
+			w.Table, w.PromptTable = old.Table, old.PromptTable
 			continue
 		}
 		accounts := make([]*catalog.Account, len(w.Connectors))
 		for i, c := range w.Connectors {
 			accounts[i] = c.Account
 		}
-		w.Table = catalog.NewTable(accounts, w.Tools())
+		w.Table, w.PromptTable = catalog.NewTable(accounts, w.Tools()), catalog.NewTable(accounts, w.Prompts())
 	}
 	return nil
 }
@@ -164,36 +164,57 @@ func (l *loader) connector(ctx context.Context, w *Workspace, uid string, old *C
 			return nil, err
 		}
 	}
-	rows, err := l.q.Definitions(ctx, uid, store.KindTool)
+	if old == nil {
+		old = new(Connector)
+	}
+	if c.Tools, err = l.definitions(ctx, c, store.KindTool, tooldef.Parse, old.Tools); err != nil {
+		return nil, err
+	}
+	if c.Prompts, err = l.definitions(ctx, c, store.KindPrompt, tooldef.ParsePrompt, old.Prompts); err != nil {
+		return nil, err
+	}
+	rows, err := l.q.Definitions(ctx, uid, store.KindResources)
+	if len(rows) > 0 && !rows[0].Removed {
+		c.Account.Resources = catalog.ParseResources(rows[0].Offered)
+	}
+	return c, err
+}
+
+type parser func(raw []byte) (*tooldef.Definition, error)
+
+// definitions returns a connector's tools or prompts, by own name.
+func (l *loader) definitions(ctx context.Context, c *Connector, kind string, parse parser, old []*catalog.Tool) ([]*catalog.Tool, error) {
+	rows, err := l.q.Definitions(ctx, c.UID, kind)
 	if err != nil {
 		return nil, err
 	}
 	// Sorted here, because the two databases collate differently.
 	slices.SortFunc(rows, func(a, b store.Definition) int { return cmp.Compare(a.Own, b.Own) })
-	c.Tools = make([]*catalog.Tool, len(rows))
+	tools := make([]*catalog.Tool, len(rows))
 	for i := range rows {
-		var was *catalog.Tool
-		if old != nil {
-			was = old.Tool(rows[i].Own)
-		}
-		if c.Tools[i], err = tool(c.Account, &rows[i], was); err != nil {
-			return nil, fmt.Errorf("tool %q of connector %s: %w", rows[i].Own, c.ID, err)
+		if tools[i], err = tool(c.Account, &rows[i], parse, find(old, rows[i].Own)); err != nil {
+			return nil, fmt.Errorf("%s %q of connector %s: %w", kind, rows[i].Own, c.ID, err)
 		}
 	}
-	return c, nil
+	return tools, nil
 }
 
 // Tool returns the tool that the server calls own, or nil.
-func (c *Connector) Tool(own string) *catalog.Tool {
-	i, found := slices.BinarySearchFunc(c.Tools, own, func(t *catalog.Tool, own string) int { return cmp.Compare(t.Own, own) })
+func (c *Connector) Tool(own string) *catalog.Tool { return find(c.Tools, own) }
+
+// Prompt returns the prompt that the server calls own, or nil.
+func (c *Connector) Prompt(own string) *catalog.Tool { return find(c.Prompts, own) }
+
+func find(tools []*catalog.Tool, own string) *catalog.Tool {
+	i, found := slices.BinarySearchFunc(tools, own, func(t *catalog.Tool, own string) int { return cmp.Compare(t.Own, own) })
 	if !found {
 		return nil
 	}
-	return c.Tools[i]
+	return tools[i]
 }
 
 // tool builds a tool, taking what was parsed or compiled for old where it still holds.
-func tool(account *catalog.Account, row *store.Definition, old *catalog.Tool) (_ *catalog.Tool, err error) {
+func tool(account *catalog.Account, row *store.Definition, parseNew parser, old *catalog.Tool) (_ *catalog.Tool, err error) {
 	if old == nil {
 		old = new(catalog.Tool)
 	}
@@ -206,7 +227,7 @@ func tool(account *catalog.Account, row *store.Definition, old *catalog.Tool) (_
 				return known, nil
 			}
 		}
-		def, err := tooldef.Parse(raw)
+		def, err := parseNew(raw)
 		if err == nil && len(row.Repairs.V) > 0 {
 			def.Repairs = row.Repairs.V // What is stored is already repaired.
 		}
@@ -269,12 +290,13 @@ func (l *loader) agent(ctx context.Context, uid string) (*Agent, error) {
 	}
 	a := &Agent{Agent: row, Actor: audit.AgentActor(row.Name), Policy: &policy.Agent{
 		Tools: &policy.Allowlist{Entries: row.Tools.V}, Approved: &policy.Allowlist{Entries: row.Approved.V}, Accounts: row.Accounts.V,
+		Resources: row.Resources.V, Prompts: row.Prompts.V,
 	}}
 	if a.Rate, err = settings.ParseRate(row.RateLimit); err != nil {
 		return nil, err
 	}
 	sight := sha256.New()
-	if err := json.MarshalWrite(sight, []any{row.Tools.V, row.Approved.V, row.Accounts.V}, json.Deterministic(true)); err != nil {
+	if err := json.MarshalWrite(sight, []any{row.Tools.V, row.Approved.V, row.Accounts.V, row.Resources.V, row.Prompts.V}, json.Deterministic(true)); err != nil {
 		return nil, err
 	}
 	a.Sight = string(sight.Sum(nil))

@@ -14,6 +14,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/hostlist"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/policy"
 	"github.com/toolwicket/toolwicket/internal/core/secret"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
@@ -52,8 +53,8 @@ type Workspace struct {
 	Roles      map[string]string // by person
 	Connectors []*Connector      // oldest first
 	Agents     []*Agent          // by name
-	// Table changes only when a connector does.
-	Table *catalog.Table
+	// The tables change only when a connector does.
+	Table, PromptTable *catalog.Table
 
 	connectors map[string]*Connector // by id
 	agents     map[string]*Agent     // by name
@@ -67,6 +68,7 @@ type Connector struct {
 	Secrets  *Secrets
 	Limits   *settings.Settings
 	Tools    []*catalog.Tool // by own name
+	Prompts  []*catalog.Tool // by own name
 	Bindings []store.Binding
 }
 
@@ -79,7 +81,7 @@ type Agent struct {
 	Tokens []*Token
 	// Actor is its name in the audit log.
 	Actor string
-	// Sight is equal for agents with the same allowlists and accounts.
+	// Sight is equal for agents with the same allowlists, accounts, resources and prompts.
 	Sight string
 }
 
@@ -189,6 +191,19 @@ func (c *Connector) SameServer(other *Connector) bool {
 	return c != nil && c.UID == other.UID && bytes.Equal(c.Sealed, other.Sealed)
 }
 
+// MayAskFor returns the input that the server may ask of agents. A local
+// server's roots are its shared folders, never an agent's.
+func (c *Connector) MayAskFor() mcp.Capabilities {
+	can := mcp.CanElicit
+	if c.Sampling {
+		can |= mcp.CanSample | mcp.CanSampleWithTools
+	}
+	if c.Roots && c.Secrets.Local == nil {
+		can |= mcp.CanListRoots
+	}
+	return can
+}
+
 // ConnectorByUID returns a connector of any workspace, or nil.
 func (s *Snapshot) ConnectorByUID(uid string) *Connector { return s.connectors[uid] }
 
@@ -218,6 +233,9 @@ func (w *Workspace) Connector(name string) (*Connector, error) {
 	return nil, fault.New(fault.NotFound, "There is no connector named %.80q.", name).Then("See them with: toolwicket connector list")
 }
 
+// ConnectorByID returns a connector, or nil.
+func (w *Workspace) ConnectorByID(id string) *Connector { return w.connectors[id] }
+
 // ConnectorOf returns the connector of a tool in the workspace's table.
 func (w *Workspace) ConnectorOf(t *catalog.Tool) *Connector { return w.connectors[t.Account.ID] }
 
@@ -232,9 +250,18 @@ func (w *Workspace) Agent(name string) (*Agent, error) {
 
 // Tools returns the tools of every connector, oldest connector first.
 func (w *Workspace) Tools() iter.Seq[*catalog.Tool] {
+	return w.each(func(c *Connector) []*catalog.Tool { return c.Tools })
+}
+
+// Prompts returns the prompts of every connector, oldest connector first.
+func (w *Workspace) Prompts() iter.Seq[*catalog.Tool] {
+	return w.each(func(c *Connector) []*catalog.Tool { return c.Prompts })
+}
+
+func (w *Workspace) each(of func(*Connector) []*catalog.Tool) iter.Seq[*catalog.Tool] {
 	return func(yield func(*catalog.Tool) bool) {
 		for _, c := range w.Connectors {
-			for _, t := range c.Tools {
+			for _, t := range of(c) {
 				if !yield(t) {
 					return
 				}

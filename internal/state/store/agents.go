@@ -16,6 +16,8 @@ type Agent struct {
 	Approved       JSON[policy.Entries]      `db:"approved"`
 	Accounts       JSON[map[string][]string] `db:"accounts"`
 	OpenTo         JSON[[]string]            `db:"open_to"`
+	Resources      JSON[[]string]            `db:"resources"`
+	Prompts        JSON[[]string]            `db:"prompts"`
 	IndexThreshold *int                      `db:"index_threshold"`
 	RateLimit      string                    `db:"rate_limit"`
 	CreatedAt      Time                      `db:"created_at"`

@@ -36,6 +36,8 @@ type Connector struct {
 	KeepNames bool                     `db:"keep_names"`
 	Disabled  bool                     `db:"disabled"`
 	Access    catalog.Access           `db:"access"`
+	Sampling  bool                     `db:"sampling"`
+	Roots     bool                     `db:"roots"`
 	Settings  JSON[settings.Overrides] `db:"settings"`
 	Setup     JSON[Setup]              `db:"setup"`
 	People    JSON[map[string]string]  `db:"people"`
@@ -74,8 +76,12 @@ func (t *Tx) DeleteConnector(ctx context.Context, uid string) error {
 	return t.exec(ctx, "DELETE FROM connectors WHERE uid = ?", uid)
 }
 
-// KindTool is the kind of a tool's definition.
-const KindTool = "tool"
+// The kinds of definition. A server's resources are not reviewed, and share one row.
+const (
+	KindTool      = "tool"
+	KindPrompt    = "prompt"
+	KindResources = "resources"
+)
 
 // A Definition is something that a server offers, with what people decided about it.
 type Definition struct {
@@ -101,10 +107,27 @@ func (q Queries) Definitions(ctx context.Context, connector, kind string) ([]Def
 
 // SaveTools adds or replaces tools of one connector.
 func (t *Tx) SaveTools(ctx context.Context, connector string, tools ...*catalog.Tool) error {
+	return t.SaveDefinitions(ctx, connector, KindTool, tools...)
+}
+
+// SaveResources replaces what a connector's server lists of resources. Nil says that it has none.
+func (t *Tx) SaveResources(ctx context.Context, connector string, r *catalog.Resources) error {
+	row := Definition{Connector: connector, Kind: KindResources, Removed: r == nil}
+	if r != nil {
+		row.Offered = r.Raw
+	}
+	if err := save(ctx, t, "definitions", "connector_uid, kind, own_name", row); err != nil {
+		return err
+	}
+	return t.touchConnector(ctx, connector)
+}
+
+// SaveDefinitions adds or replaces tools or prompts of one connector.
+func (t *Tx) SaveDefinitions(ctx context.Context, connector, kind string, tools ...*catalog.Tool) error {
 	rows := make([]Definition, len(tools))
 	for i, tool := range tools {
 		rows[i] = Definition{
-			Connector: connector, Kind: KindTool, Own: tool.Own, Name: tool.Name, ApartName: tool.ApartName,
+			Connector: connector, Kind: kind, Own: tool.Own, Name: tool.Name, ApartName: tool.ApartName,
 			Removed: tool.Offered == nil, Repairs: JSON[[]string]{tool.Latest().Repairs},
 			Mode: tool.Mode, Picked: tool.Picked, Mark: tool.Mark, Rules: JSON[[]catalog.Rule]{tool.Rules},
 		}
@@ -123,8 +146,13 @@ func (t *Tx) SaveTools(ctx context.Context, connector string, tools ...*catalog.
 
 // DeleteTools removes tools of one connector.
 func (t *Tx) DeleteTools(ctx context.Context, connector string, tools ...*catalog.Tool) error {
+	return t.DeleteDefinitions(ctx, connector, KindTool, tools...)
+}
+
+// DeleteDefinitions removes tools or prompts of one connector.
+func (t *Tx) DeleteDefinitions(ctx context.Context, connector, kind string, tools ...*catalog.Tool) error {
 	for _, tool := range tools {
-		err := t.exec(ctx, "DELETE FROM definitions WHERE connector_uid = ? AND kind = ? AND own_name = ?", connector, KindTool, tool.Own)
+		err := t.exec(ctx, "DELETE FROM definitions WHERE connector_uid = ? AND kind = ? AND own_name = ?", connector, kind, tool.Own)
 		if err != nil {
 			return err
 		}

@@ -33,6 +33,8 @@ func TestAgentIsKeptWithItsTokens(t *testing.T) {
 	onEach(t, func(d db) {
 		agent := store.Agent{UID: "a", Workspace: "default", Name: "böt", IndexThreshold: new(0), CreatedAt: math.MaxInt64}
 		agent.Tools.V, agent.Accounts.V = policy.Entries{Names: []string{"a\x00b"}}, map[string][]string{"bank": {"one"}}
+		agent.Resources.V, agent.Prompts.V = []string{"one"}, []string{"one", "two"}
+		agent.OpenTo.V = []string{"*"}
 		token := store.Token{ID: "t", Agent: "a", Hash: binary, Unattended: true}
 		d.write(func(tx *store.Tx) error { return tx.SaveAgents(d.ctx, agent) })
 		saved, err := d.Agent(d.ctx, "a")
@@ -58,6 +60,7 @@ func TestConnectorIsKeptWithItsToolsAndHealth(t *testing.T) {
 		}
 		connector := store.Connector{UID: "c", Workspace: "default", ID: "bank", Sealed: binary, KeepNames: true}
 		connector.Settings.V = settings.Overrides{"call-timeout": "1s"}
+		connector.People.V = map[string]string{"person": "grant"}
 		removed, added := &catalog.Tool{Own: "removed", Reviewed: def}, &catalog.Tool{Own: "added", Offered: def}
 		failure := fault.New(fault.Unreachable, "Refused.").Then("Look.")
 		d.write(func(tx *store.Tx) error {

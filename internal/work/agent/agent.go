@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,6 +39,8 @@ type Summary struct {
 	Approve        []string            `json:"approve" doc:"The approval allowlist."`
 	Accounts       map[string][]string `json:"accounts,omitempty" doc:"By provider, the only connectors that it may use."`
 	OpenTo         []string            `json:"open_to,omitempty" doc:"Who may sign a client in as it: emails, or * for everyone in the workspace."`
+	Resources      []string            `json:"resources,omitempty" doc:"The connectors whose resources it has."`
+	Prompts        []string            `json:"prompts,omitempty" doc:"The connectors whose prompts it has."`
 	IndexThreshold *int                `json:"index_threshold,omitzero"`
 	RateLimit      string              `json:"rate_limit,omitempty"`
 	Tools          int                 `json:"tools" doc:"The length of its tools/list."`
@@ -58,6 +59,7 @@ func asCaller(snap *snapshot.Snapshot, w *snapshot.Workspace, a *snapshot.Agent,
 func (s *Service) summarize(w *snapshot.Workspace, a *snapshot.Agent) Summary {
 	v := Summary{
 		Name: a.Name, Allow: a.Tools.V.Texts(), Except: a.Tools.V.Except, Approve: a.Approved.V.Texts(), Accounts: a.Accounts.V, OpenTo: openTo(s.Changes.Snapshots.Current(), a),
+		Resources: a.Resources.V, Prompts: a.Prompts.V,
 		IndexThreshold: a.IndexThreshold, RateLimit: a.RateLimit, Tools: s.Dispatcher.View(asCaller(nil, w, a, false)).Count, CreatedAt: a.CreatedAt.Std(),
 	}
 	for _, t := range a.Tokens {
@@ -119,6 +121,8 @@ type Edit struct {
 	RemoveApprove  []string `json:"remove_approve,omitempty"`
 	Accounts       []string `json:"accounts,omitzero" doc:"Limits it to these connectors, for their providers. Empty lifts all limits."`
 	OpenTo         []string `json:"open_to,omitzero" doc:"Replaces who may sign a client in as it: emails, or * for everyone in the workspace. The grants of others end."`
+	Resources      []string `json:"resources,omitzero" doc:"Replaces the connectors whose resources its interactive tokens get."`
+	Prompts        []string `json:"prompts,omitzero" doc:"Replaces the connectors whose prompts its interactive tokens get."`
 	IndexThreshold *int     `json:"index_threshold,omitzero" minimum:"-1" doc:"0 is off, and -1 the workspace's."`
 	RateLimit      string   `json:"rate_limit,omitempty" doc:"Calls on one node, such as 60/m, or off."`
 }
@@ -141,6 +145,8 @@ func (e Edit) apply(c *change.Change, row *store.Agent) (_ string, err error) {
 	step(len(e.RemoveApprove) > 0, "unapprove", e.RemoveApprove, func() (err error) { *approved, err = approved.Remove(w.Table, e.RemoveApprove...); return })
 	step(e.Accounts != nil, "accounts", e.Accounts, func() (err error) { row.Accounts.V, err = byProvider(w, e.Accounts); return })
 	step(e.OpenTo != nil, "open to", e.OpenTo, func() (err error) { row.OpenTo.V, err = peopleNamed(c.Snapshot, w.ID, e.OpenTo); return })
+	step(e.Resources != nil, "resources of", e.Resources, func() (err error) { row.Resources.V, err = connectorIDs(w, e.Resources); return })
+	step(e.Prompts != nil, "prompts of", e.Prompts, func() (err error) { row.Prompts.V, err = connectorIDs(w, e.Prompts); return })
 	step(e.RateLimit != "", "rate limit", e.RateLimit, func() error {
 		rate, err := settings.ParseRate(e.RateLimit)
 		row.RateLimit = rate.String()
@@ -172,19 +178,27 @@ func (e Edit) idleEntries(w *snapshot.Workspace, a *snapshot.Agent) (warnings []
 	return warnings
 }
 
-func byProvider(w *snapshot.Workspace, connectors []string) (map[string][]string, error) {
-	accounts := map[string][]string{}
+// connectorIDs returns the ids of the connectors named, sorted and each once.
+func connectorIDs(w *snapshot.Workspace, connectors []string) (ids []string, _ error) {
 	for _, name := range connectors {
 		c, err := w.Connector(name)
 		if err != nil {
 			return nil, err
 		}
-		accounts[c.Provider] = append(accounts[c.Provider], c.ID)
+		ids = append(ids, c.ID)
 	}
-	for provider := range maps.Keys(accounts) {
-		accounts[provider] = slices.Compact(slices.Sorted(slices.Values(accounts[provider])))
+	slices.Sort(ids)
+	return slices.Compact(ids), nil
+}
+
+func byProvider(w *snapshot.Workspace, connectors []string) (map[string][]string, error) {
+	ids, err := connectorIDs(w, connectors)
+	accounts := map[string][]string{}
+	for _, id := range ids {
+		provider := w.ConnectorByID(id).Provider
+		accounts[provider] = append(accounts[provider], id)
 	}
-	return accounts, nil
+	return accounts, err
 }
 
 // Set changes an agent.

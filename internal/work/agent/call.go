@@ -31,7 +31,7 @@ func (s *Service) Call(ctx context.Context, scope change.Scope, name string, r C
 		return nil, err
 	}
 	*caller, _ = caller.Snapshot.Caller(caller.Agent.UID, snapshot.PersonPrefix+scope.Actor.Name, r.Unattended, time.Now()) // The role has been checked.
-	call := &dispatch.Call{Caller: *caller, Received: time.Now(), Revision: mcp.LatestSession, Name: r.Tool, Connection: ctx, NoHold: r.NoHold}
+	call := &dispatch.Call{Caller: *caller, Received: time.Now(), Revision: mcp.LatestSession, Method: mcp.CallTool, Name: r.Tool, Connection: ctx, NoHold: r.NoHold}
 	if call.Arguments, call.Members, err = mcp.TypedArguments(r.Arguments); err != nil {
 		return nil, err
 	}

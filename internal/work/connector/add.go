@@ -129,6 +129,9 @@ func (s *Service) add(ctx context.Context, c *change.Change, p *probed, n NewCon
 	if err := nameTools(ctx, c, row.UID, tools); err != nil {
 		return nil, err
 	}
+	if err := addOthers(ctx, c, &row, p.offer); err != nil {
+		return nil, err
+	}
 	if err := c.Tx.SaveHealth(ctx, row.UID, nil); err != nil {
 		return nil, err
 	}

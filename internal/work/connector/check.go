@@ -50,6 +50,7 @@ type Review struct {
 	Transport mcp.Transport `json:"transport"`
 	Version   string        `json:"version" doc:"Names exactly these definitions. Pass it to add."`
 	Tools     []Tool        `json:"tools"`
+	Prompts   []Prompt      `json:"prompts,omitempty"`
 	Skipped   []string      `json:"skipped,omitempty"`
 	Indexed   bool          `json:"indexed,omitzero" doc:"There are more tools than index-threshold, so agents get the index."`
 	CouldJoin string        `json:"could_join,omitempty" doc:"A provider in use at another origin that the server names itself after. Give it as provider to join it."`
@@ -195,7 +196,8 @@ func (p *probed) review(w *snapshot.Workspace) (*Review, []*catalog.Tool) {
 		tools[i] = &catalog.Tool{Account: account, Own: def.Name, Offered: def, Mark: catalog.Unmarked}
 	}
 	catalog.AssignNames(w.Tools(), tools, nameRules(w))
-	r.Version, r.Tools = catalog.Version(tools), make([]Tool, len(tools))
+	prompts := p.prompts(w, account)
+	r.Version, r.Tools, r.Prompts = catalog.Version(slices.Concat(tools, prompts)), make([]Tool, len(tools)), promptViews(prompts)
 	for i, t := range tools {
 		accept(w.Table, t)
 		r.Tools[i] = toolView(w.Table, t, true)

@@ -8,6 +8,7 @@ package connector
 
 import (
 	"context"
+	"iter"
 	"log/slog"
 	"sync"
 
@@ -79,17 +80,22 @@ func (s *Service) editAs(ctx context.Context, scope change.Scope, need change.Ro
 
 // nameTools names a connector's newcomers and stores them.
 func nameTools(ctx context.Context, c *change.Change, connectorUID string, newcomers []*catalog.Tool) error {
+	return nameAndSave(ctx, c, connectorUID, store.KindTool, c.Space.Tools(), newcomers)
+}
+
+// nameAndSave names and stores new tools or prompts, around the existing ones of their kind.
+func nameAndSave(ctx context.Context, c *change.Change, connectorUID, kind string, existing iter.Seq[*catalog.Tool], newcomers []*catalog.Tool) error {
 	siblings := map[string][]*catalog.Tool{}
-	for _, t := range catalog.AssignNames(c.Space.Tools(), newcomers, nameRules(c.Space)) {
+	for _, t := range catalog.AssignNames(existing, newcomers, nameRules(c.Space)) {
 		uid := c.Space.ConnectorOf(t).UID
 		siblings[uid] = append(siblings[uid], t)
 	}
 	for uid, tools := range siblings {
-		if err := c.Tx.SaveTools(ctx, uid, tools...); err != nil {
+		if err := c.Tx.SaveDefinitions(ctx, uid, kind, tools...); err != nil {
 			return err
 		}
 	}
-	return c.Tx.SaveTools(ctx, connectorUID, newcomers...)
+	return c.Tx.SaveDefinitions(ctx, connectorUID, kind, newcomers...)
 }
 
 func nameRules(w *snapshot.Workspace) catalog.NameRules {

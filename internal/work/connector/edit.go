@@ -28,6 +28,8 @@ type Edit struct {
 	Local      *LocalEdit         `json:"local,omitzero" doc:"For a local server."`
 	Disabled   *bool              `json:"disabled,omitzero"`
 	Access     catalog.Access     `json:"access,omitempty" enum:"all,read-only,picked"`
+	Sampling   *bool              `json:"sampling,omitzero" doc:"Lets its server ask agents' models."`
+	Roots      *bool              `json:"roots,omitzero" doc:"Lets its server ask for agents' folders."`
 	Picked     []string           `json:"picked,omitzero" doc:"Replaces the picked tools, by the server's names for them."`
 	Settings   settings.Overrides `json:"settings,omitempty" doc:"The value default drops a connector's own."`
 }
@@ -133,6 +135,12 @@ func (e Edit) apply(w *snapshot.Workspace, row *store.Connector) (said []string,
 	}
 	if e.Disabled != nil {
 		row.Disabled, said = *e.Disabled, append(said, fmt.Sprint("disabled ", *e.Disabled))
+	}
+	if e.Sampling != nil {
+		row.Sampling, said = *e.Sampling, append(said, fmt.Sprint("sampling ", *e.Sampling))
+	}
+	if e.Roots != nil {
+		row.Roots, said = *e.Roots, append(said, fmt.Sprint("roots ", *e.Roots))
 	}
 	if e.Access != "" {
 		if !slices.Contains([]catalog.Access{catalog.AllTools, catalog.ReadOnlyTools, catalog.PickedTools}, e.Access) {
@@ -242,7 +250,7 @@ func (s *Service) Remove(ctx context.Context, scope change.Scope, name string) e
 				row.Accounts.V = maps.Clone(row.Accounts.V)
 				row.Accounts.V[connector.Provider] = slices.Concat(ids[:i], ids[i+1:])
 			}
-			return i >= 0
+			return takeGrants(row, connector.ID) || i >= 0
 		})
 		if err != nil {
 			return err

@@ -123,12 +123,19 @@ func (s *Service) compare(ctx context.Context, c *change.Change, connector *snap
 			return err
 		}
 	}
+	if err := compareResources(ctx, c, connector, offer); err != nil {
+		return err
+	}
+	prompts, err := comparePrompts(ctx, c, connector, offer)
+	if err != nil {
+		return err
+	}
 	found := catalog.Compare(connector.Account, connector.Tools, offer.Tools, byPerson)
 	unbound, err := markBindings(ctx, c, connector, catalog.Lapsed, func(tool string) bool { return found.Stale[tool] })
 	if err != nil {
 		return err
 	}
-	if found.Lapsed += len(unbound); found.Empty() && found.Lapsed == 0 {
+	if found.Lapsed += len(unbound); found.Empty() && prompts.Empty() && found.Lapsed == 0 {
 		return nil
 	}
 	if err := c.Tx.DeleteTools(ctx, connector.UID, found.Gone...); err != nil {
@@ -143,12 +150,16 @@ func (s *Service) compare(ctx context.Context, c *change.Change, connector *snap
 	if err := settleAgents(ctx, c, found.Gone, nil); err != nil {
 		return err
 	}
-	pending := count(c.Snapshot.ConnectorByUID(connector.UID).Tools)
+	pending := count(c.Snapshot.ConnectorByUID(connector.UID))
 	tell := func(noticeType, text string) error {
 		return s.Notices.Send(ctx, c.Tx, noticeType, notice.Data{Workspace: c.Workspace, Connector: connector.ID, Link: Path(c.Workspace, connector.ID), Text: text})
 	}
-	if found.Differs && pending.Unreviewed() > 0 {
-		if err := tell(notice.ToolsChanged, fmt.Sprintf("The tools of %s have changed and wait for a review: %s.", connector.Name, pending)); err != nil {
+	what := "tools"
+	if !found.Differs {
+		what = "prompts"
+	}
+	if (found.Differs || prompts.Differs) && pending.Unreviewed() > 0 {
+		if err := tell(notice.ToolsChanged, fmt.Sprintf("The %s of %s have changed and wait for a review: %s.", what, connector.Name, pending)); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package connector
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
@@ -15,8 +16,13 @@ import (
 type Acceptance struct {
 	Version string                  `json:"version,omitempty" doc:"The version reviewed. By default the one last shown to an admin."`
 	Tools   []string                `json:"tools,omitempty" doc:"Only these, by the server's names for them. By default all."`
+	Prompts []string                `json:"prompts,omitempty" doc:"Like tools. If either is given, only what the two name is accepted."`
 	Modes   map[string]catalog.Mode `json:"modes,omitempty" doc:"In place of the proposed modes."`
 	Agents  []string                `json:"agents,omitempty" doc:"Who gets the new tools."`
+}
+
+func (a Acceptance) covers(named []string, own string) bool {
+	return len(a.Tools)+len(a.Prompts) == 0 || slices.Contains(named, own)
 }
 
 // Accept makes the version that a person saw the reviewed one. If the server
@@ -37,13 +43,13 @@ func (s *Service) Accept(ctx context.Context, scope change.Scope, name string, a
 		return nil, err
 	}
 	return s.edit(ctx, scope, name, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
-		if version != catalog.Version(connector.Tools) {
+		if version != versionOf(connector) {
 			return errChangedAgain
 		}
 		var accepted, newcomers, gone []*catalog.Tool
 		for _, old := range connector.Tools {
 			switch state := old.State(); {
-			case state == catalog.Reviewed, len(a.Tools) > 0 && !slices.Contains(a.Tools, old.Own):
+			case state == catalog.Reviewed, !a.covers(a.Tools, old.Own):
 			case state == catalog.Removed:
 				gone = append(gone, old)
 			default:
@@ -66,15 +72,22 @@ func (s *Service) Accept(ctx context.Context, scope change.Scope, name string, a
 		if err := c.Tx.SaveShown(ctx, connector.UID, ""); err != nil {
 			return err
 		}
-		chosen, err := finishSetup(ctx, c, connector, count(connector.Tools).New == len(newcomers))
+		prompts, err := acceptPrompts(ctx, c, connector, a)
+		if err != nil {
+			return err
+		}
+		chosen, err := finishSetup(ctx, c, connector, inState(connector.Tools, catalog.New) == len(newcomers))
 		if err != nil {
 			return err
 		}
 		if err := settleAgents(ctx, c, gone, give(c, append(chosen, a.Agents...), newcomers)); err != nil {
 			return err
 		}
-		return c.Record(ctx, change.Action{Name: "connector.accept", Connector: connector.ID},
-			"version %s: %q accepted, %q gone", version, ownNames(accepted), ownNames(gone))
+		said := fmt.Sprintf("version %s: %q accepted, %q gone", version, ownNames(accepted), ownNames(gone))
+		if len(prompts) > 0 {
+			said += fmt.Sprintf("; prompts %q", prompts)
+		}
+		return c.Record(ctx, change.Action{Name: "connector.accept", Connector: connector.ID}, "%s", said)
 	})
 }
 
@@ -103,7 +116,7 @@ func (s *Service) seenVersion(ctx context.Context, scope change.Scope, name, nam
 			return "", err
 		}
 	}
-	return cmp.Or(named, health[c.UID].Shown, catalog.Version(c.Tools)), nil
+	return cmp.Or(named, health[c.UID].Shown, versionOf(c)), nil
 }
 
 // ConfirmMarks applies a connector's lapsed marks to the list of the given version.
@@ -113,7 +126,7 @@ func (s *Service) ConfirmMarks(ctx context.Context, scope change.Scope, name, ve
 		return nil, err
 	}
 	return s.edit(ctx, scope, name, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
-		if version != catalog.Version(connector.Tools) {
+		if version != versionOf(connector) {
 			return errChangedAgain
 		}
 		var confirmed []*catalog.Tool

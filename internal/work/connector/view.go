@@ -50,6 +50,8 @@ type Summary struct {
 	Protocol   mcp.Revision       `json:"protocol"`
 	KeepNames  bool               `json:"keep_names"`
 	Access     catalog.Access     `json:"access"`
+	Sampling   bool               `json:"sampling" doc:"Its server may ask agents' models."`
+	Roots      bool               `json:"roots" doc:"Its server may ask for agents' folders."`
 	Settings   settings.Overrides `json:"settings,omitempty"`
 	Counts     Counts             `json:"counts"`
 	CreatedAt  time.Time          `json:"created_at"`
@@ -57,34 +59,35 @@ type Summary struct {
 	Failure    *fault.Failure     `json:"failure,omitzero" doc:"Why the latest probe failed."`
 }
 
-// Counts sum up a connector's tools.
+// Counts sum up what a connector has. New, Changed and Removed are of tools and prompts.
 type Counts struct {
-	Tools   int `json:"tools"`
-	New     int `json:"new"`
-	Changed int `json:"changed"`
-	Removed int `json:"removed"`
-	Lapsed  int `json:"lapsed_marks"`
+	Tools     int `json:"tools"`
+	Prompts   int `json:"prompts,omitzero"`
+	Resources int `json:"resources,omitzero"`
+	Templates int `json:"resource_templates,omitzero"`
+	New       int `json:"new"`
+	Changed   int `json:"changed"`
+	Removed   int `json:"removed"`
+	Lapsed    int `json:"lapsed_marks"`
 }
 
-// Unreviewed is how many tools wait for a person.
+// Unreviewed is how many tools and prompts wait for a person.
 func (c Counts) Unreviewed() int { return c.New + c.Changed + c.Removed }
 
 func (c Counts) String() string {
 	return fmt.Sprintf("%d new, %d changed, %d removed", c.New, c.Changed, c.Removed)
 }
 
-func count(tools []*catalog.Tool) Counts {
-	c := Counts{Tools: len(tools)}
-	for _, t := range tools {
-		switch t.State() {
-		case catalog.New:
-			c.New++
-		case catalog.Changed:
-			c.Changed++
-		case catalog.Removed:
-			c.Removed++
-		case catalog.Reviewed:
-		}
+func count(connector *snapshot.Connector) Counts {
+	both := slices.Concat(connector.Tools, connector.Prompts)
+	c := Counts{
+		Tools: len(connector.Tools), Prompts: len(connector.Prompts),
+		New: inState(both, catalog.New), Changed: inState(both, catalog.Changed), Removed: inState(both, catalog.Removed),
+	}
+	if r := connector.Account.Resources; r != nil {
+		c.Resources, c.Templates = len(r.Listed), len(r.Templates)
+	}
+	for _, t := range connector.Tools {
 		if t.Mark == catalog.Lapsed {
 			c.Lapsed++
 		}
@@ -92,11 +95,21 @@ func count(tools []*catalog.Tool) Counts {
 	return c
 }
 
+func inState(tools []*catalog.Tool, state catalog.State) (n int) {
+	for _, t := range tools {
+		if t.State() == state {
+			n++
+		}
+	}
+	return n
+}
+
 // A Detail is a connector with its tools.
 type Detail struct {
 	Summary
-	Version string `json:"version" doc:"Names exactly what the server offers. Pass it to accept."`
-	Tools   []Tool `json:"tools"`
+	Version string   `json:"version" doc:"Names exactly what the server offers. Pass it to accept."`
+	Tools   []Tool   `json:"tools"`
+	Prompts []Prompt `json:"prompts,omitempty"`
 }
 
 // A Tool is one of a connector's, as a reviewer sees it. Its description,
@@ -152,7 +165,7 @@ func (s *Service) health(ctx context.Context, workspace string) (map[string]stor
 func summarize(c *snapshot.Connector, h store.Health, role change.Role) Summary {
 	v := Summary{
 		ID: c.ID, Name: c.Name, Provider: c.Provider, Status: OK, Origin: c.Origin, Credential: "none", Transport: c.Transport, Protocol: c.Protocol,
-		KeepNames: c.KeepNames, Access: c.Access, Settings: c.Settings.V, Counts: count(c.Tools),
+		KeepNames: c.KeepNames, Access: c.Access, Sampling: c.Sampling, Roots: c.Roots, Settings: c.Settings.V, Counts: count(c),
 		CreatedAt: c.CreatedAt.Std(), CheckedAt: h.CheckedAt.Std(), Failure: h.Failure.V,
 	}
 	v.Category, v.Followups = c.Category, granted(c)
@@ -251,7 +264,7 @@ func (s *Service) describe(ctx context.Context, scope change.Scope, w *snapshot.
 		return nil, err
 	}
 	health, err := s.health(ctx, w.ID)
-	d := &Detail{Summary: s.summary(c, health[c.UID], scope.Actor.RoleIn(w)), Version: catalog.Version(c.Tools), Tools: make([]Tool, len(c.Tools))}
+	d := &Detail{Summary: s.summary(c, health[c.UID], scope.Actor.RoleIn(w)), Version: versionOf(c), Prompts: promptViews(c.Prompts), Tools: make([]Tool, len(c.Tools))}
 	for i, t := range c.Tools {
 		d.Tools[i] = toolView(w.Table, t, whole(t))
 	}

@@ -17,19 +17,24 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/audit"
+	"github.com/toolwicket/toolwicket/internal/state/events"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 	"github.com/toolwicket/toolwicket/internal/state/store"
+	"github.com/toolwicket/toolwicket/internal/state/vault"
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 )
 
-// A Dispatcher lists tools and makes calls for agents.
+// A Dispatcher lists what agents have, and makes their calls.
 type Dispatcher struct {
 	Snapshots *snapshot.Source
 	Store     *store.Store
 	Audit     *audit.Log
 	Servers   *upstream.Pool
 	Approvals *approval.Desk
-	Log       *slog.Logger
+	Bus       *events.Bus
+	// Vault seals the state of requests that wait for an agent's input.
+	Vault *vault.Vault
+	Log   *slog.Logger
 	// Builtins are set before the first call.
 	Builtins []Builtin
 
@@ -38,14 +43,16 @@ type Dispatcher struct {
 	sampleLimiters limiters
 }
 
-// A Call is an agent's request to use a tool. Its raw parts must have passed a
-// strict parse.
+// A Call is an agent's request to use a tool, a prompt or a resource. Its raw
+// parts must have passed a strict parse.
 type Call struct {
 	Caller   snapshot.Caller
 	Received time.Time
 	// Revision is the one that the reply must suit.
 	Revision mcp.Revision
 
+	Method string
+	// Name is a tool's or a prompt's, or a resource's URI.
 	Name      string
 	Arguments []byte     // an object
 	Members   mcp.Object // those of Arguments
@@ -56,6 +63,14 @@ type Call struct {
 
 	// NoHold has a call that asks answer at once that it is pending.
 	NoHold bool
+	// State is the requestState with which the call continues an earlier one.
+	State string
+
+	// Client, if set, takes what else a server sends meanwhile. Can is what it has
+	// declared, and LogLevel what it has asked for.
+	Client   upstream.Client
+	Can      mcp.Capabilities
+	LogLevel mcp.Level
 	// OnProgress, if set, gets the params of progress notifications.
 	OnProgress func(params mcp.Object)
 	// Connection ends when nobody would read the reply. That alone cancels nothing.
@@ -65,18 +80,38 @@ type Call struct {
 	viaIndex string
 	entry    store.AuditEntry
 	allowed  approval.Call
+	request  upstream.Request
+	// own is the server's name for what is called.
+	own string
+	// rounds counts the times that a session-era agent has been asked for input,
+	// and askedBy is the uid of the connector that asked.
+	rounds  int
+	askedBy string
+	// parked is the address at which the call waits for a modern agent's input.
+	parked string
 }
 
 // Call makes a call, which ends early if ctx does. The reply must be closed.
 func (d *Dispatcher) Call(ctx context.Context, c *Call) (reply Reply) {
-	c.entry = newEntry(&c.Caller, c.Name)
+	c.newEntry()
 	if f := d.limiters.admit(&c.Caller); f != nil {
 		reply = d.invalid(c, f)
 	} else {
 		reply = d.route(ctx, c)
 	}
-	reply.suit(c.Revision)
+	reply.suit(c)
 	return reply
+}
+
+// actions are what the audit log calls the methods besides tools/call.
+var actions = map[string]string{
+	mcp.GetPrompt: "prompt.get", mcp.ReadResource: "resource.read", mcp.Subscribe: "resource.subscribe", mcp.Complete: "complete",
+}
+
+func (c *Call) newEntry() {
+	if c.entry = newEntry(&c.Caller, c.Name); c.Method != mcp.CallTool {
+		c.entry.Action, c.entry.Target = actions[c.Method], store.Text(c.Name, maxAuditedURI)
+	}
 }
 
 func newEntry(caller *snapshot.Caller, name string) store.AuditEntry {
@@ -85,17 +120,28 @@ func newEntry(caller *snapshot.Caller, name string) store.AuditEntry {
 
 // route is kept apart from decide, whose large frame would otherwise double
 // the stack of every call in flight.
-func (d *Dispatcher) route(ctx context.Context, c *Call) Reply {
-	reply := d.decide(ctx, c)
-	if c.allowed.Tool != nil {
-		req := upstream.Request{Params: c.Params, Meta: c.Meta, OnProgress: c.OnProgress}
-		reply, _ = d.forward(ctx, &c.allowed, &req, c.allowed.Connector.Limits, &c.entry, audit.Detail{}, c.Received)
+func (d *Dispatcher) route(ctx context.Context, c *Call) (reply Reply) {
+	for {
+		switch reply = d.decide(ctx, c); {
+		case c.allowed.Connector == nil:
+		case c.parked != "":
+			reply = d.rejoin(ctx, c)
+		case c.mayPark():
+			reply = d.park(ctx, c)
+		default:
+			reply, _ = d.forward(ctx, &c.allowed, &c.request, c.allowed.Connector.Limits, &c.entry, audit.Detail{}, c.Received)
+		}
+		if again := d.follow(ctx, c, &reply); !again {
+			return reply
+		}
 	}
-	return reply
 }
 
 // decide returns the reply to a call that is not to be forwarded now, or else sets c.allowed.
 func (d *Dispatcher) decide(ctx context.Context, c *Call) Reply {
+	if c.Method != mcp.CallTool {
+		return d.decideGranted(c)
+	}
 	w := c.Caller.Workspace
 	route := w.Table.Route(c.Name)
 	if route == nil && c.viaIndex == "" {
@@ -126,13 +172,41 @@ func (d *Dispatcher) decide(ctx context.Context, c *Call) Reply {
 	if f := d.Servers.SignIns.Lacking(call.Connector, &c.Caller); f != nil {
 		return d.invalid(c, f)
 	}
+	if c.own = r.Tool.Own; c.State != "" || c.rounds > 0 {
+		return d.allow(c, call)
+	}
 	if r.Verdict == policy.Asks {
 		return d.ask(ctx, c, call)
 	}
 	if reply, joined := d.joinIfWaiting(ctx, c, call); joined {
 		return reply
 	}
-	c.entry.Decision, c.entry.Reason = string(r.Verdict), string(r.Reason)
+	return d.allow(c, call)
+}
+
+// allow sets c.allowed, unless the call may not continue an earlier one.
+func (d *Dispatcher) allow(c *Call, call *approval.Call) Reply {
+	if call.Decision.Verdict == policy.Asks {
+		return d.refuse(c, call.Decision, failureReply(errNowAsks))
+	}
+	if c.rounds > 0 && c.askedBy != call.Connector.UID {
+		return d.invalid(c, errMoved)
+	}
+	c.entry.Decision, c.entry.Reason = string(call.Decision.Verdict), string(call.Decision.Reason)
+	c.request = upstream.Request{
+		Method: c.Method, Params: c.Params, Meta: c.Meta, OnProgress: c.OnProgress, Can: c.Can & call.Connector.MayAskFor(), LogLevel: c.LogLevel,
+	}
+	if c.Client != nil {
+		c.request.Client = (*client)(c)
+	}
+	if c.Method != mcp.CallTool {
+		c.request.Params = c.ownParams()
+	}
+	if c.State != "" {
+		if refusal := d.resume(c, call); refusal != nil {
+			return *refusal
+		}
+	}
 	c.allowed = *call
 	return Reply{}
 }
@@ -192,19 +266,30 @@ func (d *Dispatcher) forward(ctx context.Context, call *approval.Call, req *upst
 	if err != nil {
 		return d.errorReply(err)
 	}
-	req.Method, req.Tool, req.Arguments = mcp.CallTool, call.Tool.Reviewed, call.Arguments
+	if call.Tool != nil {
+		req.Method, req.Tool, req.Arguments = mcp.CallTool, call.Tool.Reviewed, call.Arguments
+	}
 	var reply Reply
 	server, err := d.Servers.ServerFor(call.Connector, call.Caller)
 	if err == nil {
-		reply.answer, err = server.Do(ctx, call.Caller.Agent.UID, req, limits)
+		reply.answer, err = server.Do(ctx, sessionOwner(call.Caller, req.Can), req, limits)
 	}
 	if err == nil {
-		reply, outcome = answerReply(reply.answer)
+		reply, outcome = answerReply(reply.answer, req)
 	} else {
 		reply, outcome = d.errorReply(err)
 	}
 	d.Audit.End(entry, outcome, time.Since(started))
 	return reply, outcome
+}
+
+// sessionOwner names whose session a request is made in. A server remembers
+// roots, and those of one client are not another's.
+func sessionOwner(caller *snapshot.Caller, can mcp.Capabilities) string {
+	if can&mcp.CanListRoots != 0 {
+		return caller.TokenID
+	}
+	return caller.Agent.UID
 }
 
 var errStopped = fault.New(fault.OutcomeUnknown, "Toolwicket was stopped before the call's answer came.").Then("It may have run: look before repeating it.")

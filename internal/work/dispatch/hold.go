@@ -91,7 +91,7 @@ func (d *Dispatcher) wait(ctx context.Context, c *Call, decision policy.Decision
 	}
 	if response.State == approval.Withdrawn && c.Name != approval.GetResult {
 		// Another request cancelled just before this one was counted, and this one still stands.
-		c.entry = newEntry(&c.Caller, c.Name)
+		c.newEntry()
 		return d.decide(ctx, c)
 	}
 	return Reply{Result: response.Result, Error: response.Error, finish: response.Finish}

@@ -26,6 +26,7 @@ type lists struct {
 	views    cache[viewKey, *View]
 	encoded  cache[encodedKey, []byte]
 	searches cache[searchKey, *search]
+	granted  cache[grantedKey, *Listing]
 }
 
 type viewKey struct {

@@ -10,7 +10,10 @@ import (
 	"github.com/toolwicket/toolwicket/internal/state/store"
 )
 
-const maxAuditedName = 128
+const (
+	maxAuditedName = 128
+	maxAuditedURI  = 1024
+)
 
 // describe adds to an entry what few have.
 func (d *Dispatcher) describe(caller *snapshot.Caller, entry *store.AuditEntry, detail audit.Detail, arguments []byte) (err error) {
@@ -33,7 +36,9 @@ func (d *Dispatcher) refuse(c *Call, decision policy.Decision, reply Reply) Repl
 // gets its reply even if that fails, since no more can come of it.
 func (d *Dispatcher) record(c *Call, decision policy.Decision, outcome string, detail audit.Detail) {
 	e := &c.entry
-	e.Target = store.Text(e.Target, maxAuditedName)
+	if e.Action == audit.ActionCall {
+		e.Target = store.Text(e.Target, maxAuditedName)
+	}
 	e.Decision, e.Reason, e.Outcome = string(decision.Verdict), string(decision.Reason), outcome
 	e.Duration = time.Since(c.Received).Microseconds()
 	err := d.describe(&c.Caller, e, detail, c.Arguments)

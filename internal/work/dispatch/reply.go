@@ -19,6 +19,8 @@ type Reply struct {
 	Unknown   bool
 	Cancelled bool
 
+	// asks marks a result that is input_required.
+	asks    bool
 	answer  *upstream.Answer
 	failure *fault.Failure
 	finish  func(delivered bool)
@@ -48,10 +50,13 @@ func (r *Reply) AppendResponse(dst []byte) []byte {
 func failureReply(f *fault.Failure) Reply { return Reply{Result: mcp.FailureResult(f), failure: f} }
 
 // answerReply passes a server's answer on, unless an agent could not act on it.
-func answerReply(a *upstream.Answer) (_ Reply, outcome string) {
+func answerReply(a *upstream.Answer, req *upstream.Request) (_ Reply, outcome string) {
 	var f *fault.Failure
 	switch resultType := a.Result.Get("resultType"); {
 	case a.Error != nil:
+		if a.Modern && req.Method == mcp.ReadResource {
+			a.Error = asMissingResource(a.Error)
+		}
 		return Reply{Error: a.Error, answer: a}, audit.ServerError
 	case !mcp.IsObject(a.RawResult):
 		f = fault.New(fault.OutcomeUnknown, "The call was sent, but the server's result is not an object.").Then("It may have run: look before repeating it.")
@@ -60,9 +65,10 @@ func answerReply(a *upstream.Answer) (_ Reply, outcome string) {
 			outcome = audit.ToolError
 		}
 		return Reply{Result: a.Result, Raw: a.RawResult, answer: a}, outcome
+	case string(resultType) == `"input_required"` && canAnswer(req, a.Result):
+		return Reply{Result: a.Result, asks: true, answer: a}, audit.InputRequired
 	case string(resultType) == `"input_required"`:
-		f = fault.New(fault.Unsupported, "The server asks for more input (elicitation, sampling or roots), which Toolwicket does not relay.").
-			Then("Give what it needs in the arguments, if the tool allows that.")
+		f = errCannotAsk
 	default:
 		f = fault.New(fault.Unsupported, "The server answered with a kind of result that Toolwicket does not know: %.60s.", resultType).
 			Then("The call may have run: look before repeating it.")
@@ -71,29 +77,72 @@ func answerReply(a *upstream.Answer) (_ Reply, outcome string) {
 	return failureReply(f), string(f.Code)
 }
 
-// suit makes the reply one that a client of rev can take.
-func (r *Reply) suit(rev mcp.Revision) {
-	if r.Cancelled {
+// asMissingResource gives a modern server's word for that the code of its own
+// that it has in the session era.
+func asMissingResource(raw []byte) []byte {
+	e := mcp.ParseError(raw)
+	if e.Code != mcp.CodeInvalidParams {
+		return raw
+	}
+	e.Code = mcp.CodeResourceNotFound
+	return e.JSON()
+}
+
+// suit makes the reply one that the caller can take.
+func (r *Reply) suit(c *Call) {
+	if r.Error != nil {
+		r.suitError(c)
+	}
+	if r.failure != nil && c.Method != mcp.CallTool {
+		r.Error, r.Result = failureError(r.failure), nil // Only a tool's result can be an error.
+	}
+	if r.Cancelled || r.Error != nil {
 		return
 	}
-	if r.Error != nil {
-		e := mcp.ParseError(r.Error)
-		switch {
-		case e.Code == mcp.CodeMissingCapability, e.Code == mcp.CodeURLElicitation && rev.Modern():
-			r.Error, r.Result = nil, mcp.FailureResult(fault.New(fault.Unsupported, "The server needs something from the client that Toolwicket does not relay.").
-				Then("It says: %.500q", e.Message))
-		case e.Code == mcp.CodeResourceNotFound && rev.Modern():
-			e.Code = mcp.CodeInvalidParams
-			r.Error = e.JSON()
-		case e.Code == 0 && !mcp.IsObject(r.Error):
-			r.Error = mcp.Error{Code: mcp.CodeInternal, Message: "The server failed.", Data: r.Error}.JSON()
-		}
-		if r.Error != nil {
-			return
-		}
+	suited := mcp.ForRevision(mcp.Downgrade(r.Result, c.Revision), c.Revision)
+	if r.asks {
+		suited = suited.With(inputRequired)
+	} else if c.Method == mcp.ReadResource {
+		suited = withCacheFields(suited, c.Revision)
 	}
-	suited := mcp.ForRevision(mcp.Downgrade(r.Result, rev), rev)
-	if len(suited) != len(r.Result) || len(suited) > 0 && &suited[0] != &r.Result[0] {
-		r.Result, r.Raw = suited, nil
+	r.setResult(suited)
+}
+
+func (r *Reply) setResult(result mcp.Object) {
+	if len(result) != len(r.Result) || len(result) > 0 && &result[0] != &r.Result[0] {
+		r.Result, r.Raw = result, nil
 	}
+}
+
+func (r *Reply) suitError(c *Call) {
+	e, modern := mcp.ParseError(r.Error), c.Revision.Modern()
+	switch {
+	case r.BadRequest:
+	case e.Code == mcp.CodeMissingCapability, e.Code == mcp.CodeURLElicitation && modern:
+		r.failure = errCannotAsk.Then("It says: %.500q %s", e.Message, errCannotAsk.Next)
+		r.Error, r.Result = nil, mcp.FailureResult(r.failure)
+	case e.Code == mcp.CodeResourceNotFound && modern:
+		e.Code = mcp.CodeInvalidParams
+		r.Error = e.JSON()
+	case e.Code == mcp.CodeMethodNotFound && c.Method == mcp.Complete: // Toolwicket has declared it for all servers.
+		r.Error, r.Result = nil, mcp.Object{mcp.NewMember("completion", []byte(`{"values":[]}`))}
+	case e.Code == 0 && !mcp.IsObject(r.Error):
+		r.Error = mcp.Error{Code: mcp.CodeInternal, Message: "The server failed.", Data: r.Error}.JSON()
+	}
+}
+
+func failureError(f *fault.Failure) []byte {
+	data := mcp.Object{mcp.StringMember(mcp.MetaFailure, string(f.Code))}
+	return mcp.Error{Code: mcp.CodeInternal, Message: string(f.Code) + ": " + f.Error(), Data: data.Append(nil)}.JSON()
+}
+
+// withCacheFields keeps what one token has read out of shared caches.
+func withCacheFields(result mcp.Object, rev mcp.Revision) mcp.Object {
+	switch {
+	case !rev.Modern():
+		return result.Without("ttlMs").Without("cacheScope")
+	case result.Get("ttlMs") == nil:
+		result = result.With(mcp.NewMember("ttlMs", []byte("0")))
+	}
+	return result.With(mcp.StringMember("cacheScope", "private"))
 }

@@ -126,6 +126,8 @@ CREATE TABLE connectors (
     keep_names   BOOLEAN NOT NULL,
     disabled     BOOLEAN NOT NULL,
     access       TEXT NOT NULL,
+    sampling     BOOLEAN NOT NULL, -- the server may ask agents' models
+    roots        BOOLEAN NOT NULL, -- the server may ask for agents' folders
     settings     TEXT NOT NULL,
     setup        TEXT NOT NULL, -- what was chosen at Add and waits for the first review
     people       TEXT NOT NULL, -- each person's own grant, by their id
@@ -186,6 +188,8 @@ CREATE TABLE agents (
     approved        TEXT NOT NULL,
     accounts        TEXT NOT NULL,
     open_to         TEXT NOT NULL, -- the people who may sign a client in as it
+    resources       TEXT NOT NULL, -- the ids of connectors
+    prompts         TEXT NOT NULL,
     index_threshold INTEGER, -- null for the workspace's
     rate_limit      TEXT NOT NULL,
     created_at      INTEGER NOT NULL,

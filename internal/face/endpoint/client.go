@@ -1,0 +1,64 @@
+package endpoint
+
+import (
+	"context"
+	"crypto/rand"
+	"net/url"
+
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+)
+
+// Notify passes on what a server says during a call, if the client wants it.
+func (q *request) Notify(method string, params mcp.Object) {
+	wanted := !q.sess.revision.Modern() // The modern era has no other such notification.
+	if method == mcp.Log {
+		wanted = q.sess.logLevel != 0 && mcp.ParseLevel(params.String("level")) >= q.sess.logLevel
+	}
+	if wanted {
+		q.out.notify(method, params)
+	}
+}
+
+// Ask sends a server's request on the call's stream, and waits for the POST
+// that answers it, which may reach any node.
+func (q *request) Ask(ctx context.Context, method string, params mcp.Object) mcp.Object {
+	if q.sess.revision.Modern() || !q.out.acceptsEvents {
+		return nil
+	}
+	id := rand.Text()
+	box, closeBox := q.Bus.Open(q.answerAddress(id))
+	defer closeBox()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(q.http.Context(), cancel)() // Nobody is left to answer.
+	q.out.event(mcp.Object{
+		mcp.StringMember("jsonrpc", "2.0"), mcp.StringMember("id", id), mcp.StringMember("method", method), mcp.NewMember("params", params.Append(nil)),
+	}.Append(nil))
+	q.out.pause()
+	letter, err := box.Next(ctx)
+	if err != nil {
+		q.out.notify(mcp.Cancelled, mcp.Object{mcp.StringMember("requestId", id)})
+		return nil
+	}
+	response, _ := mcp.ParseObject(letter) // It is what answer wrote.
+	return response
+}
+
+// answerAddress includes the session, so that no other can answer for it.
+func (q *request) answerAddress(id string) string {
+	return "answer/" + q.sess.nonce.String() + "/" + url.PathEscape(id)
+}
+
+// answer takes a client's response to a request of Ask.
+func (q *request) answer() {
+	m := &q.message
+	response := mcp.NewMember("result", m.RawResult)
+	if m.Error != nil {
+		response = mcp.NewMember("error", m.Error)
+	}
+	if id, ok := mcp.String(m.ID); ok && q.sess.can != 0 && isID(m.ID) {
+		ctx, cancel := q.detached()
+		defer cancel()
+		q.Bus.Send(ctx, q.answerAddress(id), mcp.Object{response}.Append(nil))
+	}
+}
