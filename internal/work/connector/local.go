@@ -251,7 +251,7 @@ func (s *Service) replaceLocal(ctx context.Context, scope change.Scope, w *snaps
 	if err := cmp.Or(err, folderErr); err != nil {
 		return nil, err
 	}
-	l.Hosts = append(append([]string{}, hosts...), e.AllowHosts...) // Nil would ask for the proposed ones.
+	l.Hosts = append([]string{}, slices.Concat(hosts, e.AllowHosts)...) // Nil would ask for the proposed ones.
 	prog, err := s.program(scope, w, l, kept)
 	if err != nil {
 		return nil, err
