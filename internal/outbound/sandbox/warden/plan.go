@@ -94,6 +94,8 @@ func (p Pipes) Close() error {
 func LinkConfig() *yamux.Config {
 	c := yamux.DefaultConfig()
 	c.LogOutput, c.EnableKeepAlive, c.ConnectionWriteTimeout = io.Discard, false, time.Minute
+	// A connection may wait long for its turn, and a container for its start. A timeout would end the whole link.
+	c.StreamOpenTimeout = 0
 	return c
 }
 
