@@ -31,7 +31,7 @@ type Pool struct {
 
 	servers sync.Map // connector uid → *pooled
 	people  sync.Map // personKey → *personal
-	records sync.Map // connector uid → *sandbox.Record
+	records sync.Map // recordKey → *sandbox.Record
 
 	mu       sync.Mutex // held to add or remove a server
 	retiring sync.WaitGroup

@@ -2,6 +2,9 @@ package upstream
 
 import (
 	"context"
+	"crypto/sha256"
+	"slices"
+	"strings"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/program"
@@ -52,9 +55,21 @@ func (p *Pool) Discard(home *sandbox.Home) {
 	}
 }
 
+// A recordKey ties a record to the secrets that it may hold. Once they have
+// been replaced nothing would mask them, so the record goes with them.
+type recordKey struct {
+	uid     string
+	secrets [sha256.Size]byte
+}
+
+func recordKeyOf(c *snapshot.Connector) recordKey {
+	secrets := slices.Sorted(slices.Values(c.Secrets.Local.Secrets()))
+	return recordKey{c.UID, sha256.Sum256([]byte(strings.Join(secrets, "\x00")))}
+}
+
 // Record returns what a local connector has printed and been refused on this node.
 func (p *Pool) Record(c *snapshot.Connector) *sandbox.Record {
-	record, _ := p.records.LoadOrStore(c.UID, new(sandbox.Record))
+	record, _ := p.records.LoadOrStore(recordKeyOf(c), new(sandbox.Record))
 	return record.(*sandbox.Record)
 }
 
@@ -70,9 +85,9 @@ func (p *Pool) State(c *snapshot.Connector) (string, *fault.Failure) {
 // Sweep ends the local servers of removed connectors, and erases their homes.
 func (p *Pool) Sweep() {
 	exists := func(uid string) bool { return p.Snapshots.Current().ConnectorByUID(uid) != nil }
-	for uid := range p.records.Range {
-		if !exists(uid.(string)) {
-			p.records.Delete(uid)
+	for key := range p.records.Range {
+		if c := p.Snapshots.Current().ConnectorByUID(key.(recordKey).uid); c == nil || c.Secrets.Local == nil || recordKeyOf(c) != key {
+			p.records.Delete(key)
 		}
 	}
 	if err := p.Sandboxes.Sweep(exists); err != nil {
