@@ -183,6 +183,51 @@ func TestRuntimesAreFoundAndNothingBesideThem(t *testing.T) {
 	s.Fails("not_found", "connector", "add", s.File(`{"command":"installed-nowhere"}`), "--yes")
 }
 
+func TestALinkInARuntimeLeadsToNothingElse(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, bubblewrap)
+	venv, private := s.folder("venv"), s.folder("private")
+	s.write(private, "canary", "private")
+	s.write(private, "cert.pem", "private")
+	s.write(venv, "pyvenv.cfg", "")
+	s.write(s.folder("venv/lib"), "module", "shown")
+	for link, target := range map[string]string{"lib64": "lib", "include": private, "ssl": private} {
+		must(t, os.Symlink(target, filepath.Join(venv, link)))
+	}
+	s.Connect("a", s.File(fmt.Sprintf(`{"command":%q}`, s.write(s.folder("venv/bin"), "server", "#!"+inmate(t)+"\n"))))
+	s.expect("a", "read", venv+"/lib64/module", "shown")
+	s.expect("a", "read", venv+"/include/canary", "failed")
+	s.expect("a", "read", venv+"/ssl/cert.pem", "failed")
+}
+
+func TestAProgramCannotChooseItsOwnCommand(t *testing.T) {
+	inEach(t, func(t *testing.T, k kind) {
+		s := newSite(t, k)
+		app := s.folder("app")
+		must(t, os.Symlink(inmate(t), app+"/server"))
+		must(t, os.Symlink(app+"/server", s.root+"/link"))
+		for name, command := range map[string]string{"within": app + "/server", "through": s.root + "/link"} {
+			config := s.File(fmt.Sprintf(`{"command":%q}`, command))
+			contains(t, s.Fails("invalid", "connector", "add", config, "--share-writable", app, "--yes"), "may change")
+			s.Connect(name, config, "--share", app, "--share-writable", s.folder("app/out"))
+		}
+	})
+}
+
+func TestAReplacedKeyStaysHidden(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, bubblewrap)
+	s.Connect("a", s.config())
+	s.expect("a", "look up", "$API_KEY.example.test", "failed")
+	s.try("a", "say", "logged in with "+apiKey)
+	testenv.Eventually(t, "the output and the refusal", func() bool {
+		shown := s.show("a").Local
+		return shown.Output == "logged in with [masked]" && len(shown.Refused) == 1
+	})
+	lacks(t, s.Must("connector", "set", "a", "--env", "API_KEY=another-key-7d20b1aa", "--json"), apiKey)
+	lacks(t, s.Must("connector", "show", "a", "--json"), apiKey)
+}
+
 func TestAPastedContainerCannotWidenItsSandbox(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, podman)

@@ -51,7 +51,8 @@ func (b *bubblewrap) command(_ context.Context, l *launch) (*exec.Cmd, error) {
 		case err != nil: // Systems differ in which they have.
 		case b.runner.touchesData(resolved):
 			return nil, fault.New(fault.Invalid, "The command needs %s, which lies within Toolwicket's data folder or contains it.", path).Then("Keep the two apart.")
-		case resolved != path && covered(resolved, systemFiles):
+		// A runtime's link is not followed: whoever wrote it could name any folder of the host.
+		case resolved != path && (covered(resolved, systemFiles) || !slices.Contains(systemFiles, path)):
 			args = append(args, "--symlink", resolved, path)
 		default:
 			args = append(args, "--ro-bind", resolved, path)
@@ -75,13 +76,4 @@ func (b *bubblewrap) command(_ context.Context, l *launch) (*exec.Cmd, error) {
 	cmd := exec.Command(b.path, args...) //nolint:gosec // Every path has been checked.
 	cmd.Env = []string{}
 	return cmd, nil
-}
-
-// expect has the warden confirm that what is mounted at a path is the folder that was checked.
-func (l *launch) expect(inside, folder string) (err error) {
-	if l.plan.Mounts == nil {
-		l.plan.Mounts = map[string]warden.FileID{}
-	}
-	l.plan.Mounts[inside], err = identify(folder)
-	return err
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -71,6 +72,13 @@ func (e *engine) command(ctx context.Context, l *launch) (*exec.Cmd, error) {
 		// As with the warden's own limits, these lie above the caps.
 		fmt.Sprint("--memory=", 2*caps.Memory+64<<20), fmt.Sprint("--pids-limit=", caps.TaskLimit()),
 	}
+	if e.podman && runtime.GOOS == "linux" { // Any other engine may run on another kernel, where files have other identities.
+		for _, f := range l.Program.Folders {
+			if err := l.expect(place(f, c).Target, f.Real); err != nil {
+				return nil, err
+			}
+		}
+	}
 	if e.podman { // Its root is whoever runs it.
 		args = append(args, "--user=0:0", "--http-proxy=false", "--read-only-tmpfs=false", "--image-volume=ignore", "--systemd=false")
 	} else {
@@ -130,6 +138,9 @@ func (e *engine) container(p *program.Program) (c *program.Container, mounts []p
 		case err != nil || executable(file) == "" || e.runner.touchesData(file):
 			return nil, nil, fault.New(fault.NotFound, "%.80q is no program that a sandbox can be given.", p.Name()).Then("Check its path.")
 		default:
+			if err := follow(p.Command).checkFixed(p); err != nil {
+				return nil, nil, err
+			}
 			c.Entrypoint = warden.Root + "/bin/" + p.Name()
 			mounts = append(mounts, program.Mount{Source: file, Target: c.Entrypoint, ReadOnly: true})
 		}

@@ -44,6 +44,15 @@ func (r *Runner) recheck(chosen program.Folder) error {
 	return err
 }
 
+// expect has the warden confirm that what is mounted at a path is the folder that was checked.
+func (l *launch) expect(inside, folder string) (err error) {
+	if l.plan.Mounts == nil {
+		l.plan.Mounts = map[string]warden.FileID{}
+	}
+	l.plan.Mounts[inside], err = identify(folder)
+	return err
+}
+
 // ProposeFolders returns the folders that a program's arguments name and that could be shared.
 func (r *Runner) ProposeFolders(p *program.Program) []string {
 	var proposed []string

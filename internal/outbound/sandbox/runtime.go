@@ -24,6 +24,7 @@ type installation struct {
 	shown   []string          // files and folders, read-only
 	links   map[string]string // symlinks that lead there
 	seen    []string
+	hops    []string // each file whose content or target has decided what is shown
 }
 
 // companions are the programs that a command is likely to start.
@@ -34,14 +35,16 @@ var companions = map[string][]string{
 
 // findRuntime finds a command and its interpreter. It only reads: nothing runs outside a sandbox.
 func findRuntime(p *program.Program) (*installation, error) {
-	in := &installation{command: lookUp(p.Command), links: map[string]string{}}
+	in := follow(lookUp(p.Command))
 	if in.command == "" {
 		return nil, fault.New(fault.NotFound, "The command %.80q is not installed where Toolwicket runs.", p.Name()).
 			Then("Install it there, or give its absolute path.")
 	}
-	in.add(in.command)
 	for _, name := range companions[p.Name()] {
 		in.add(lookUp(name, in.path...))
+	}
+	if err := in.checkFixed(p); err != nil {
+		return nil, err
 	}
 	slices.Sort(in.shown) // A folder now comes before what it holds.
 	var outermost []string
@@ -53,6 +56,25 @@ func findRuntime(p *program.Program) (*installation, error) {
 	in.shown = outermost
 	maps.DeleteFunc(in.links, func(link, _ string) bool { return covered(link, systemFiles) || covered(link, in.shown) })
 	return in, nil
+}
+
+// follow returns what the command at a path leads to.
+func follow(command string) *installation {
+	in := &installation{command: command, links: map[string]string{}}
+	in.add(command)
+	return in
+}
+
+// checkFixed refuses a command that its own program could change: with a link
+// or a first line, that would choose which of the host's files its next run is shown.
+func (in *installation) checkFixed(p *program.Program) error {
+	for _, hop := range in.hops {
+		if slices.ContainsFunc(p.Folders, func(f program.Folder) bool { return f.Writable && liesIn(hop, f.Real) }) {
+			return fault.New(fault.Invalid, "The command needs %.200q, which lies in a folder that the server may change.", hop).
+				Then("Share that folder read-only, and another for writing, which may lie within it.")
+		}
+	}
+	return nil
 }
 
 func covered(path string, folders []string) bool {
@@ -118,6 +140,7 @@ func (in *installation) add(path string) {
 	}
 	for hop := path; ; {
 		folder, _ := filepath.EvalSymlinks(filepath.Dir(hop)) // The whole path has resolved.
+		in.hops = append(in.hops, hop, filepath.Join(folder, filepath.Base(hop)))
 		if in.shown = append(in.shown, runtimeAround(folder)...); hop != file {
 			in.links[hop] = file
 		}
