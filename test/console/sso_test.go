@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/testenv"
@@ -36,6 +37,10 @@ func TestSingleSignOnFromSetupToAMembersFirstPage(t *testing.T) {
 	operator.click("Continue")
 	operator.see("You can sign in with " + host)
 
+	s.cli("sso", "set", issuer, "--client-id", "toolwicket", "--role", "cn=leads,dc=example=default:owner")
+	if shown := s.cli("sso", "show"); !strings.Contains(shown, "cn=leads,dc=example") || strings.Contains(shown, "platform") {
+		t.Errorf("sso show printed %s", shown)
+	}
 	s.cli("sso", "off")
 	b.open("/login")
 	b.see("Forgot your password")

@@ -58,10 +58,10 @@ func (w *world) visit(request, body string, header ...string) page {
 	return page{res.StatusCode, res.Header, string(text)}
 }
 
-// openAgent adds an agent that is open to some, and returns its static token.
-func (w *world) openAgent(name string, to ...string) string {
+// openAgent adds the agent shared, open to everyone, and returns its static token.
+func (w *world) openAgent() string {
 	w.t.Helper()
-	return w.must(w.operator.token, "POST "+home+"/agents", object{"name": name, "allow": []string{"*"}, "open_to": to}).text("token")
+	return w.must(w.operator.token, "POST "+home+"/agents", object{"name": "shared", "allow": []string{"*"}, "open_to": []string{"*"}}).text("token")
 }
 
 func (w *world) register() *oauthClient {

@@ -22,7 +22,7 @@ func withOpenAgent(t *testing.T, options ...nodetest.Option) (*oauthClient, stri
 	t.Helper()
 	w := newWorld(t, options...)
 	w.setUp()
-	w.openAgent("shared", "*")
+	w.openAgent()
 	return w.register(), w.signIn(w.operator)
 }
 
@@ -42,7 +42,7 @@ func TestSigningInIsOfferedOnlyWhileAnAgentIsOpen(t *testing.T) {
 		}
 	}
 	offered(http.StatusNotFound, "Bearer")
-	static := w.openAgent("shared", "*")
+	static := w.openAgent()
 	offered(http.StatusOK, `Bearer resource_metadata="`+w.URL+`/.well-known/oauth-protected-resource/mcp", scope="mcp"`)
 	if !w.calls(static) {
 		t.Error("the static token stopped working")
@@ -165,7 +165,7 @@ func TestACodeWorksOnceAndOnlyAsItWasGiven(t *testing.T) {
 
 func TestRefreshTokensRotate(t *testing.T) {
 	afterSetup(t, func(t *testing.T, w *world) {
-		w.openAgent("shared", "*")
+		w.openAgent()
 		c, session := w.register(), w.signIn(w.operator)
 		first := c.grant(session)
 		mcpSession, version := c.mcp(first.Access, initialize).header.Get("Mcp-Session-Id"), w.people.Changes.Snapshots.Current().Version
@@ -218,7 +218,7 @@ func TestTokensAreGoodOnEveryNodeOfOneAudience(t *testing.T) {
 
 func TestWhatEndsAGrant(t *testing.T) {
 	afterSetup(t, func(t *testing.T, w *world) {
-		w.openAgent("shared", "*")
+		w.openAgent()
 		c, op, elsewhere := w.register(), w.operator.token, w.addWorkspace()
 		bystander := c.grant(w.signIn(w.operator))
 		own := func(p *person) string {

@@ -122,7 +122,7 @@ func TestSingleSignOn(t *testing.T) {
 		}
 
 		// Roles follow groups at each sign-on, and a client's grant follows the roles.
-		w.openAgent("shared", "*")
+		w.openAgent()
 		client := w.register()
 		session, _ := w.visitor("").signOn(claimsOf("ada", "staff"))
 		grant := client.grant(session)
@@ -178,6 +178,8 @@ func TestSingleSignOn(t *testing.T) {
 		if actor, err := w.people.Session(t.Context(), session); err != nil || actor.Person != w.operator.actor.Person || !strings.Contains(w.rolesOf(actor.Name), "default owner") {
 			t.Errorf("once connected, the operator and last owner signs on as %+v, %v", actor, err)
 		}
+		w.redeem(w.resetLink(op, &person{email: "grace@example.com"}), "grace@example.com")
+		refused("a sign-on from before a reset", "already has an account")(w.visitor("").signOn(grace))
 
 		w.must(op, "POST "+home+"/hosts/remove", object{"host": "127.0.0.1"})
 		w.expect(fault.HostNotAllowed, op, "PUT /sso", settings)

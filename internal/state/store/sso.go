@@ -66,3 +66,8 @@ func (q Queries) HasSubject(ctx context.Context, issuer, person string) (bool, e
 func (t *Tx) SaveSubject(ctx context.Context, s Subject) error {
 	return save(ctx, t, "subjects", "person_id, issuer", s)
 }
+
+// DeleteSubjects unties a person from every provider.
+func (t *Tx) DeleteSubjects(ctx context.Context, person string) error {
+	return t.exec(ctx, "DELETE FROM subjects WHERE person_id = ?", person)
+}

@@ -83,6 +83,9 @@ func reset(ctx context.Context, c *change.Change, l *store.Link, hash string) er
 	if err := setPassword(ctx, c.Tx, p, hash, consoleSession, cliLogin, personalToken); err != nil {
 		return err
 	}
+	if err := c.Tx.DeleteSubjects(ctx, p.ID); err != nil { // They may have connected a sign-on of their own.
+		return err
+	}
 	if _, err := c.RevokeTokens(ctx, "its person's password was reset", func(t *snapshot.Token) bool { return t.IsGrant() && t.Person == p.ID }); err != nil {
 		return err
 	}
