@@ -53,6 +53,10 @@ func addSecondAccount(ctx context.Context, op *operator) error {
 	return op.addConnector(ctx, "--name", "second", "--provider", provider, "--agent", provider)
 }
 
+func grantResources(ctx context.Context, op *operator) error {
+	return op.run(ctx, "agent", "set", provider, "--resources", provider)
+}
+
 func turnIndexOff(ctx context.Context, op *operator) error {
 	return op.run(ctx, "setting", "set", "index-threshold", "0")
 }

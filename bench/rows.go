@@ -48,6 +48,14 @@ var allRows = []row{
 		metric: cpuPerCall, limit: 1.3, plain: "small-json",
 	},
 	{
+		name: "resource-read", work: load.Read(64), conns: 32, prepare: grantResources,
+		metric: cpuPerCall, limit: 1.3, plain: "small-json",
+	},
+	{
+		name: "bridged", work: smallCall.Bridged(), conns: 32,
+		metric: cpuPerCall, limit: 1.3, plain: "small-json",
+	},
+	{
 		name: "call-tool", upstream: upstream.Options{Tools: 100}, work: smallCall, conns: 32, through: provider + "_call_tool",
 		metric: cpuPerCall, limit: 1.3, plain: "small-json",
 	},

@@ -333,3 +333,61 @@ func TestAnswersFindTheirCallOnAnotherNode(t *testing.T) {
 		})
 	}
 }
+
+func TestCancellingReachesACallThatHasHadItsAnswer(t *testing.T) {
+	eachPair(t, func(t *testing.T, g *rig) {
+		server, working, stopped := newServer(nil), make(chan bool, 1), make(chan bool, 1)
+		addTool(server, "work", func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			if r.Params.InputResponses["q"] == nil {
+				return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{"q": form("Start?")}}, nil
+			}
+			_ = r.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: r.Params.GetProgressToken(), Progress: 1})
+			<-ctx.Done()
+			stopped <- true
+			return nil, ctx.Err()
+		})
+		id, _ := g.connect(server)
+		options := obliging("Ada")
+		options.ProgressNotificationHandler = func(_ context.Context, r *mcp.ProgressNotificationClientRequest) {
+			working <- r.Params.ProgressToken == "mine"
+		}
+		c := g.client(options)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		go c.CallTool(ctx, &mcp.CallToolParams{Name: id + "_work", Meta: mcp.Meta{"progressToken": "mine"}}) //nolint:errcheck // It is cancelled.
+		if !receive(t, "progress", working) {
+			t.Error("the progress came under another token")
+		}
+		cancel()
+		receive(t, "the cancellation", stopped)
+	})
+}
+
+func TestAQuestionOnTheSessionsStreamReachesItsOnlyCall(t *testing.T) {
+	t.Parallel()
+	gateway := nodetest.Start(t)
+	for _, agentEra := range []string{legacy, modern} {
+		t.Run(agentEra, func(t *testing.T) {
+			t.Parallel()
+			g, server := newRig(t, gateway, agentEra, legacy), newServer(nil)
+			waiting, release := make(chan bool), make(chan bool)
+			addTool(server, "ask", func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				return text(outcome(r.Session.Elicit(t.Context(), form("Who?")))), nil // Outside the call's context, it takes the GET stream.
+			})
+			addTool(server, "wait", func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				waiting <- true
+				<-release
+				return text("done"), nil
+			})
+			id, _ := g.connect(server)
+			c := g.client(obliging("Ada"))
+			testenv.Eventually(t, "the answer", func() bool { return strings.Contains(call(t, c, id+"_ask"), "Ada heard "+id+" asks: Who?") })
+			var other sync.WaitGroup
+			other.Go(func() { contains(t, call(t, c, id+"_wait"), "done") })
+			receive(t, "the other call", waiting)
+			contains(t, call(t, c, id+"_ask"), "cancel")
+			close(release)
+			other.Wait()
+		})
+	}
+}

@@ -68,7 +68,7 @@ func newServer(options *mcp.ServerOptions) *mcp.Server {
 func (g *rig) connect(server *mcp.Server, flags ...string) (id string, stop func()) {
 	g.t.Helper()
 	get := func(*http.Request) *mcp.Server { return server }
-	var handler http.Handler = mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{Stateless: g.era == modern})
+	var handler http.Handler = mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{Stateless: g.era == modern, PropagateRequestCancellation: g.era == modern})
 	if g.era == oldSSE {
 		handler = mcp.NewSSEHandler(get, nil)
 	}
@@ -106,18 +106,10 @@ func (g *rig) client(options mcp.ClientOptions, roots ...*mcp.Root) *mcp.ClientS
 	}
 	sdk := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, &options)
 	sdk.AddRoots(roots...)
-	transport := &mcp.StreamableClientTransport{Endpoint: g.url, HTTPClient: &http.Client{Transport: bearer(g.token)}}
+	transport := &mcp.StreamableClientTransport{Endpoint: g.url, HTTPClient: &http.Client{Transport: mcptest.Bearer(g.token)}}
 	session := must(sdk.Connect(g.t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: g.agentEra}))(g.t)
 	g.t.Cleanup(func() { _ = session.Close() })
 	return session
-}
-
-type bearer string
-
-func (token bearer) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+string(token))
-	return http.DefaultTransport.RoundTrip(r)
 }
 
 // addTool adds a tool that runs without approval.

@@ -58,6 +58,18 @@ func open(e Endpoint, in *wire.Message) (*client, error) {
 	return c, nil
 }
 
+// openModern returns a client for w's calls that needs no handshake.
+func (w Workload) openModern(e Endpoint, in *wire.Message) (*client, error) {
+	c, err := newClient(e, in)
+	if err != nil {
+		return nil, err
+	}
+	c.addHeader("MCP-Protocol-Version", modernVersion)
+	c.addHeader("Mcp-Method", "tools/call")
+	c.addHeader("Mcp-Name", w.tool)
+	return c, nil
+}
+
 // newClient takes only loopback addresses, and resolves no names, so that load
 // cannot be aimed at another machine.
 func newClient(e Endpoint, in *wire.Message) (*client, error) {

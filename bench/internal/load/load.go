@@ -31,8 +31,12 @@ type Stats struct {
 // Open starts conns sessions, each on a connection of its own.
 func Open(e Endpoint, w Workload, conns int) (*Driver, error) {
 	d := new(Driver)
+	connect := open
+	if w.modern {
+		connect = w.openModern
+	}
 	for range conns {
-		session, err := open(e, new(wire.Message))
+		session, err := connect(e, new(wire.Message))
 		if err != nil {
 			d.Close()
 			return nil, err

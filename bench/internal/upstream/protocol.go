@@ -19,7 +19,7 @@ type request struct {
 	Method string
 	Params struct {
 		ProtocolVersion string
-		Name            string
+		Name, URI       string
 		Arguments       struct {
 			Text  json.RawMessage
 			Nonce string
@@ -49,7 +49,7 @@ func (s *Server) handle(m *wire.Message) reply {
 		switch req.Method {
 		case "initialize":
 			return s.initialize(&req)
-		case "ping", "tools/list", "tools/call", "":
+		case "ping", "tools/list", "tools/call", "resources/read", "":
 		default: // Needs no session, so that a client probing a newer protocol can fall back.
 			return failure(http.StatusOK, req.ID, methodNotFound, "method not found")
 		}
@@ -65,6 +65,8 @@ func (s *Server) handle(m *wire.Message) reply {
 		return reply{status: http.StatusAccepted}
 	case req.Method == "ping":
 		return result(req.ID, []byte("{}"))
+	case req.Method == "resources/read":
+		return s.read(&req)
 	case req.Method == "tools/list":
 		return result(req.ID, s.list)
 	}
@@ -79,7 +81,7 @@ func (s *Server) initialize(req *request) reply {
 	session := rand.Text()
 	s.sessions.Store(session, struct{}{})
 	rep := result(req.ID, fmt.Appendf(nil,
-		`{"protocolVersion":%q,"capabilities":{"tools":{}},"serverInfo":{"name":"mcpbench","version":"1"}}`, version))
+		`{"protocolVersion":%q,"capabilities":{"tools":{},"resources":{}},"serverInfo":{"name":"mcpbench","version":"1"}}`, version))
 	rep.header = "Mcp-Session-Id: " + session + "\r\n"
 	return rep
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -64,6 +65,17 @@ func (s *Server) call(req *request) reply {
 		return textResult(req.ID, []byte("No matches."), nil)
 	}
 	return failure(http.StatusOK, req.ID, invalidParams, "unknown tool or bad arguments")
+}
+
+// read serves bench://text/BYTES/NONCE. No list names those, as with a link in a result.
+func (s *Server) read(req *request) reply {
+	bytesText, nonce, _ := strings.Cut(strings.TrimPrefix(req.Params.URI, "bench://text/"), "/")
+	size, err := strconv.Atoi(bytesText)
+	if err != nil || size < len(nonce) || size > maxBlob {
+		return failure(http.StatusOK, req.ID, invalidParams, "unknown resource")
+	}
+	return result(req.ID, []byte(`{"contents":[{"uri":"`), sample.Escape(req.Params.URI), []byte(`","text":"`),
+		sample.Escape(nonce), s.escapedText(size-len(nonce)), []byte(`"}]}`))
 }
 
 type blob struct {

@@ -7,7 +7,7 @@ import (
 )
 
 // A Client is whoever a request is made for. It gets params with credentials
-// masked, valid until it returns, on the goroutine that called Do.
+// masked, valid until it returns, one message at a time, and only until Do returns.
 type Client interface {
 	Notify(method string, params mcp.Object)
 	// Ask returns the client's response to a request, as an object with a result
@@ -30,19 +30,21 @@ func belongsToACall(m *mcp.Message) bool {
 
 // relay passes a server's message to the request's client, and reports whether
 // that has dealt with it.
-func (x *exchange) relay(m *mcp.Message) bool {
+func (x *exchange) relay(ctx context.Context, sess *session, m *mcp.Message) bool {
 	if x.Client == nil || !belongsToACall(m) || m.ID != nil && !x.Can.Answers(m.Method, m.Params) {
 		return false
 	}
+	x.talking.Lock()
+	defer x.talking.Unlock()
 	params := x.server.masked(m)
 	if m.ID == nil {
 		x.Client.Notify(m.Method, params)
 		return true
 	}
 	x.allow(x.limits.MaxCallTime) // It is not the server that is slow.
-	response := x.Client.Ask(x.ctx, m.Method, params)
+	response := x.Client.Ask(ctx, m.Method, params)
 	if x.allow(x.limits.CallTimeout); response != nil {
-		x.session.respond(x.ctx, m.ID, response)
+		sess.respond(ctx, m.ID, response)
 	}
 	return response != nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/buffer"
@@ -30,6 +31,14 @@ type exchange struct {
 	reported bool
 	// own is set for a request that Toolwicket makes for itself.
 	own bool
+	// givenUp is set if the server may still be working on a request that nobody waits for.
+	givenUp bool
+
+	// talking is held to tell the client something, which the session's stream may do too.
+	talking sync.Mutex
+	// The server's mutex guards these, which owner.go explains.
+	prev, next *exchange
+	recall     func()
 
 	// ctx is detached from the caller's, so that a stream which stays open after
 	// its answer can be drained when the caller has gone.
@@ -79,7 +88,7 @@ func (x *exchange) run(sess *session) error {
 	x.session, x.id, x.sent = sess, x.server.lastID.Add(1), false
 	x.answer.Modern = sess.revision.Modern()
 	err := sess.link.exchange(x, x.encode())
-	if err != nil && x.sent && x.ctx.Err() != nil && (!x.own || x.Method == mcp.Listen) && (!sess.revision.Modern() || x.server.local != nil) {
+	if x.givenUp = err != nil && x.sent && x.ctx.Err() != nil; x.givenUp && (!x.own || x.Method == mcp.Listen) && (!sess.revision.Modern() || x.server.local != nil) {
 		sess.cancelRequest(x.id) // Over modern HTTP, closing the stream has said it.
 	}
 	return err
@@ -147,7 +156,7 @@ func (x *exchange) receive(data []byte) (answered bool) {
 		}
 	case m.Method == mcp.Progress:
 		x.relayProgress(m)
-	case m.Method != "" && !x.relay(m):
+	case m.Method != "" && !x.relay(x.ctx, x.session, m):
 		x.session.handle(x.ctx, m)
 	}
 	return false
@@ -172,6 +181,8 @@ func (x *exchange) relayProgress(m *mcp.Message) {
 	if x.OnProgress == nil || !mcp.SameID(m.Params.Get(mcp.MetaProgress), x.id) {
 		return
 	}
+	x.talking.Lock()
+	defer x.talking.Unlock()
 	x.allow(x.limits.CallTimeout)
 	value, err := strconv.ParseFloat(string(m.Params.Get("progress")), 64)
 	if err != nil || x.reported && value <= x.progress {

@@ -30,7 +30,7 @@ func (l *streamable) listen(ctx context.Context, opened func()) error {
 	opened()
 	var m mcp.Message
 	handle := func(message []byte) {
-		if m.Parse(message) == nil && m.Method != "" {
+		if m.Parse(message) == nil && m.Method != "" && !sess.relayToOnlyCall(ctx, &m) {
 			sess.handle(ctx, &m)
 		}
 	}

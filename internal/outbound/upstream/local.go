@@ -190,7 +190,7 @@ func (e *exit) failure(mayHaveRun bool) *fault.Failure {
 
 // awaitStart waits for a local server under start-timeout, before the call's own time runs.
 func (s *Server) awaitStart(ctx context.Context, limits *settings.Settings) error {
-	sess, err := s.acquire(ctx, everyone, limits)
+	sess, err := s.acquire(ctx, everyone, limits, nil)
 	if err == nil {
 		sess.release()
 	}
@@ -201,9 +201,9 @@ func (s *Server) awaitStart(ctx context.Context, limits *settings.Settings) erro
 // A failure ends with what the program printed.
 func (s *Server) probeLocal(ctx context.Context, limits *settings.Settings, asUse bool) (*Offer, error) {
 	var offer *Offer
-	sess, err := s.acquire(ctx, everyone, limits)
+	sess, err := s.acquire(ctx, everyone, limits, nil)
 	if err == nil {
-		defer sess.leave(asUse)
+		defer sess.leave(asUse, nil)
 		ctx, cancel := context.WithTimeoutCause(ctx, limits.CheckTimeout, errSilence)
 		defer cancel()
 		if offer, err = sess.offer(ctx); err == nil {

@@ -98,7 +98,7 @@ type Request struct {
 	// Approved calls have no caller waiting, and get approved-call-timeout.
 	Approved bool
 	// OnProgress, if set, asks for progress and gets each notification's params.
-	// It is called on the goroutine that called Do.
+	// It is called as a [Client] is.
 	OnProgress func(params mcp.Object)
 	// Client, if set, takes what else the server sends for this request.
 	Client Client
@@ -142,13 +142,13 @@ func (s *Server) Do(ctx context.Context, caller string, req *Request, limits *se
 	x := s.newExchange(ctx, req, limits)
 	defer x.finish()
 	for resent := false; ; resent = true {
-		sess, err := s.acquire(x.ctx, x.sessionOf(caller), limits)
+		sess, err := s.acquire(x.ctx, x.sessionOf(caller), limits, x)
 		if err != nil {
 			return nil, x.explain(err)
 		}
 		err = x.run(sess)
 		if err == nil {
-			sess.release()
+			sess.leave(true, x)
 			return x.takeAnswer(), nil
 		}
 		r, refused := errors.AsType[*refusal](err)
@@ -157,7 +157,7 @@ func (s *Server) Do(ctx context.Context, caller string, req *Request, limits *se
 		}
 		again := refused && !resent && r.provesUnrun(sess)
 		err = x.explain(err)
-		sess.release()
+		sess.leave(true, x)
 		if !again {
 			return nil, err
 		}

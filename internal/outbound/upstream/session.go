@@ -4,12 +4,17 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 )
+
+// streamPatience is how long a session's first call waits for its stream, if the
+// server may ask there. A question that finds no stream is lost.
+const streamPatience = time.Second
 
 // courtesyTime bounds a message that nobody waits for, such as a cancellation.
 const courtesyTime = 5 * time.Second
@@ -69,6 +74,9 @@ type session struct {
 	lastUsed time.Time
 	idle     *time.Timer
 	retired  bool
+	// calls heads the list of those in flight. Until doubtUntil, one that was given up may still speak.
+	calls      *exchange
+	doubtUntil time.Time
 }
 
 func (s *Server) newSession(key sessionKey, limits *settings.Settings) *session {
@@ -79,8 +87,8 @@ func (s *Server) newSession(key sessionKey, limits *settings.Settings) *session 
 }
 
 // acquire returns the caller's session, which is opened once for all who wait.
-// The caller must release it.
-func (s *Server) acquire(ctx context.Context, key sessionKey, limits *settings.Settings) (*session, error) {
+// The caller must leave it, with the same call, which may be nil.
+func (s *Server) acquire(ctx context.Context, key sessionKey, limits *settings.Settings, call *exchange) (*session, error) {
 	s.mu.Lock()
 	sess := s.sessions[key]
 	if sess == nil {
@@ -94,7 +102,9 @@ func (s *Server) acquire(ctx context.Context, key sessionKey, limits *settings.S
 		s.closing.Add(1)
 		go sess.openForCallers()
 	}
-	sess.users++
+	if sess.users++; call != nil {
+		sess.join(call)
+	}
 	s.mu.Unlock()
 
 	select {
@@ -103,12 +113,12 @@ func (s *Server) acquire(ctx context.Context, key sessionKey, limits *settings.S
 		select {
 		case <-sess.ready:
 		case <-ctx.Done():
-			sess.release()
+			sess.leave(true, call)
 			return nil, context.Cause(ctx)
 		}
 	}
 	if sess.err != nil {
-		sess.release()
+		sess.leave(true, call)
 		return nil, sess.err
 	}
 	return sess, nil
@@ -118,29 +128,41 @@ func (sess *session) openForCallers() {
 	if sess.err = sess.open(sess.life, false); sess.err != nil {
 		sess.server.discard(sess)
 	}
-	close(sess.ready)
+	ready := sync.OnceFunc(func() { close(sess.ready) })
+	defer ready()
 	if sess.err == nil && sess.link.stateful() {
+		if sess.key.can == 0 {
+			ready()
+		} else {
+			time.AfterFunc(streamPatience, ready)
+		}
 		// Calls do not need the stream, unless it is the link.
 		listened := false
-		err := sess.keepListening(sess.life, func() { listened = true })
+		err := sess.keepListening(sess.life, func() { listened = true; ready() })
 		if r, refused := errors.AsType[*refusal](err); errors.Is(err, errLinkEnded) || listened && refused && r.provesUnrun(sess) {
 			sess.server.discard(sess)
 		}
 	}
 }
 
-func (sess *session) release() { sess.leave(true) }
+func (sess *session) release() { sess.leave(true, nil) }
 
-// leave is release for a user that may not keep the session from being idle.
-func (sess *session) leave(used bool) {
+// leave is release for a call, or for a user that may not keep the session from being idle.
+func (sess *session) leave(used bool, call *exchange) {
 	s := sess.server
 	s.mu.Lock()
-	defer s.mu.Unlock()
+	var recall func()
+	if call != nil {
+		recall = sess.part(call)
+	}
 	if sess.users--; used {
 		sess.lastUsed = time.Now()
 	}
 	if sess.retired && sess.users == 0 {
 		go sess.closeForCallers()
+	}
+	if s.mu.Unlock(); recall != nil {
+		recall()
 	}
 }
 

@@ -95,7 +95,7 @@ func (s *Server) keep(ctx context.Context, sub, previous *Subscription, limits *
 	}
 	for b := (backoff{}); ; {
 		began := time.Now()
-		sess, err := s.acquire(ctx, sub.key.session, limits)
+		sess, err := s.acquire(ctx, sub.key.session, limits, nil)
 		if err == nil {
 			err = sess.hold(ctx, sub)
 			sess.release()

@@ -37,9 +37,11 @@ const (
 	callbackRefused fault.Code = "callback_refused"
 )
 
-// listOnly are the scenarios whose tools are not called: the first serves no
-// calls, and the second's would wait for an answer that this agent never gives.
-var listOnly = []string{"json-schema-ref-no-deref", "elicitation-sep1034-client-defaults"}
+// listOnly is the scenario that serves no calls.
+const listOnly = "json-schema-ref-no-deref"
+
+// asking are the scenarios whose servers put questions to the agent.
+var asking = []string{"elicitation-sep1034-client-defaults", "sep-2322-client-request-state"}
 
 // A scenario is what the suite tells its client.
 type scenario struct {
@@ -176,6 +178,9 @@ func (d *driver) useTools(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if slices.Contains(asking, d.Name) {
+		return d.callAndAnswer(ctx, calls)
+	}
 	for _, call := range calls {
 		r, err := d.agent.Try(ctx, d.agent.CallMessage(call.Name, string(call.Arguments)))
 		switch {
@@ -192,7 +197,7 @@ func (d *driver) useTools(ctx context.Context) error {
 
 // plan returns the calls that the scenario expects, from the tools that the agent is given.
 func (d *driver) plan(ctx context.Context) (calls []call, err error) {
-	if d.Calls != nil || slices.Contains(listOnly, d.Name) {
+	if d.Calls != nil || d.Name == listOnly {
 		return d.Calls, nil
 	}
 	list, err := d.agent.Try(ctx, d.agent.Message("tools/list", "{}"))

@@ -18,8 +18,6 @@ import (
 var unjudged = []string{
 	// Unscored extensions that Toolwicket does not have.
 	"auth/client-credentials-jwt", "auth/dpop", "auth/dpop-nonce", "auth/enterprise-managed-authorization", "auth/wif-jwt-bearer",
-	// These want an agent that answers a server's questions, which the driver's does not.
-	"elicitation-sep1034-client-defaults", "sep-2322-client-request-state",
 	// It measures a delay, which a busy machine stretches.
 	"sse-retry",
 }
@@ -35,21 +33,8 @@ var endings = map[string]string{
 	"auth/iss-normalized":           string(callbackRefused),
 }
 
-// isolated returns a command line that runs in a network with only loopback,
-// because the suite's servers listen on every interface.
-func isolated(args ...string) *exec.Cmd {
-	return exec.Command("unshare", append([]string{"--map-root-user", "--net", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, args...)...)
-}
-
 func TestClientScenarios(t *testing.T) {
-	const script = "node_modules/@modelcontextprotocol/conformance/dist/index.js"
-	suite := testenv.Node(t, script, "client")
-	if _, err := os.Stat(filepath.Join(suite.Dir, script)); err != nil {
-		testenv.Missing(t, "the conformance suite", "run npm ci in test/node")
-	}
-	if output, err := isolated("flock", "--version").CombinedOutput(); err != nil {
-		testenv.Missing(t, "a network namespace", "install util-linux and iproute2, and allow user namespaces: "+string(output))
-	}
+	suite := testenv.Conformance(t, "client")
 	driver := filepath.Join(t.TempDir(), "driver")
 	build := exec.Command("go", "build", "-buildvcs=false", "-o", driver, ".")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
@@ -62,7 +47,7 @@ func TestClientScenarios(t *testing.T) {
 			results := t.TempDir()
 			// The suite starts every scenario at once. The lock has their nodes take turns.
 			command := "flock " + filepath.Join(results, "lock") + " " + driver
-			cmd := isolated(slices.Concat([]string{suite.Path}, suite.Args[1:],
+			cmd := testenv.Isolated(slices.Concat([]string{suite.Path}, suite.Args[1:],
 				[]string{"--requirements", revision, "--command", command, "--timeout", "400000", "--output-dir", results})...)
 			cmd.Dir, cmd.Env = suite.Dir, suite.Env
 			output, err := cmd.CombinedOutput() // Its exit code counts the unjudged, and ignores how the driver ended.
