@@ -20,6 +20,7 @@ linters:
       exclude-functions: # Closing what was only read.
         - (io.Closer).Close
         - (io.ReadCloser).Close
+        - (net.Conn).Close
         - (*os.File).Close
         - (*database/sql.Stmt).Close
         - (*github.com/jmoiron/sqlx.NamedStmt).Close
@@ -51,7 +52,7 @@ linters:
           deny:
             - pkg: github.com/toolwicket/toolwicket/internal/face
         product:
-          files: ["**/internal/**", "**/cmd/**", "!$test"]
+          files: ["**/internal/**", "**/cmd/**", "!**/bench/**", "!$test"]
           deny:
             - pkg: github.com/modelcontextprotocol/go-sdk/mcp
               desc: its types round large integers and drop unknown fields
@@ -60,6 +61,9 @@ linters:
     rules:
       - path: '_test\.go$|^test/|test/[^/]+\.go$'
         linters: [gosec] # Tests hold made-up secrets, and run programs.
+      - path: ^test/bridge/
+        linters: [staticcheck]
+        text: feature is deprecated as of protocol version # Older clients still use these features.
 
 formatters:
   enable: [gofmt, goimports]

@@ -55,7 +55,7 @@ func newBrowser(t *testing.T, base string) *browser {
 		}
 	}()
 	go func() {
-		for range dialogs {
+		for range dialogs { //nolint:errcheck // An error is the tab closing.
 			_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) // The tab may have closed.
 		}
 	}()

@@ -52,7 +52,7 @@ func TestAServersWordsShowAsText(t *testing.T) {
 				return false
 			}
 			w.Header().Set("Content-Type", "application/json")
-			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32000,"message":"%s"}}`, r.ID, awkward)
+			_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32000,"message":"%s"}}`, r.ID, awkward)
 			return true
 		},
 	})

@@ -42,9 +42,9 @@ type site struct {
 }
 
 // serve starts a site that may reach 127.0.0.1.
-func serve(t *testing.T, flags ...string) *site {
+func serve(t *testing.T) *site {
 	t.Helper()
-	s := serveBare(t, flags...)
+	s := serveBare(t)
 	s.Must("host", "allow", "127.0.0.1")
 	return s
 }

@@ -8,7 +8,7 @@ import (
 )
 
 var canonical = map[string]string{
-	" MCP.Internal.\n":        "mcp.internal",
+	" MCP.Internal.\n":        "mcp.internal", //nolint:gocritic // As it may be pasted.
 	"mcp.internal.:08080":     "mcp.internal:8080",
 	"my_app-1":                "my_app-1",
 	"r3---edge.example":       "r3---edge.example",

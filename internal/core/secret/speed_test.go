@@ -18,7 +18,7 @@ func workloads() (tokens map[string]string, answers map[string][]byte) {
 	source := rand.NewChaCha8([32]byte{})
 	noise := func(n int) []byte {
 		b := make([]byte, n)
-		source.Read(b)
+		_, _ = source.Read(b)
 		return b
 	}
 	words := func(list string) string {

@@ -35,7 +35,7 @@ func size(most uint64, field func(*Settings) *int64) parser {
 		if err != nil || n < least || n > most || strings.Contains(text, ",") {
 			return fmt.Errorf("a size from 1KB to %s, such as 512KiB or 2MiB", humanize.IBytes(most))
 		}
-		*field(s) = int64(n)
+		*field(s) = int64(n) //nolint:gosec // At most most, which is small.
 		return nil
 	}
 }

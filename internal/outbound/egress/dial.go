@@ -72,7 +72,7 @@ func (g *Guard) dialAny(ctx context.Context, t target, addrs []netip.Addr) (net.
 		case attempts <- attempt{conn, err}:
 		case <-decided:
 			if err == nil {
-				conn.Close()
+				_ = conn.Close()
 			}
 		}
 	}
@@ -134,7 +134,7 @@ func (g *Guard) handshake(ctx context.Context, conn net.Conn, t target, protocol
 		MinVersion: tls.VersionTLS12,
 	})
 	if err := secure.HandshakeContext(ctx); err != nil {
-		conn.Close()
+		_ = conn.Close()
 		return nil, notSecured(t, err)
 	}
 	return secure, nil

@@ -25,7 +25,7 @@ func dialBlackHole(ctx context.Context, _ netip.AddrPort) (net.Conn, error) {
 // dialMute connects to a peer that reads everything and says nothing.
 func dialMute(context.Context, netip.AddrPort) (net.Conn, error) {
 	ours, theirs := net.Pipe()
-	go io.Copy(io.Discard, theirs)
+	go func() { _, _ = io.Copy(io.Discard, theirs) }()
 	return ours, nil
 }
 

@@ -168,7 +168,7 @@ func wantUnknownOutcome(t *testing.T, err error) {
 	}
 }
 
-func tellProtocol(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.Proto) }
+func tellProtocol(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Proto) }
 
 func plainServer(t *testing.T, handler http.HandlerFunc) *httptest.Server {
 	srv := httptest.NewServer(handler)

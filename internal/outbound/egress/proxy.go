@@ -64,7 +64,7 @@ func (g *Guard) tunnel(ctx context.Context, proxy *url.URL, t target) (net.Conn,
 		err = noTunnel(t, "it did not answer in time")
 	}
 	if err != nil {
-		conn.Close()
+		_ = conn.Close()
 		return nil, err
 	}
 	return conn, nil

@@ -26,12 +26,12 @@ func companyProxy(srv *httptest.Server) http.HandlerFunc {
 		case r.Header.Get("Proxy-Authorization") != "Basic YW5uOnB3": // ann:pw
 			w.WriteHeader(http.StatusProxyAuthRequired)
 		case r.Method != http.MethodConnect:
-			fmt.Fprint(w, "forwarded to ", r.URL.Host)
+			_, _ = fmt.Fprint(w, "forwarded to ", r.URL.Host)
 		case r.Host != "example.com:443":
 			w.WriteHeader(http.StatusForbidden)
 		default:
 			if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-				io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
+				_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
 				splice(conn, srv)
 			}
 		}
@@ -45,8 +45,8 @@ func splice(conn net.Conn, srv *httptest.Server) {
 		return
 	}
 	defer server.Close()
-	go io.Copy(conn, server)
-	io.Copy(server, conn)
+	go func() { _, _ = io.Copy(conn, server) }()
+	_, _ = io.Copy(server, conn)
 }
 
 func TestProxyCarriesCheckedRequests(t *testing.T) {
@@ -156,7 +156,7 @@ func TestSOCKSProxy(t *testing.T) {
 				if _, err := io.ReadFull(proxy, got); err != nil || string(got) != step.asked {
 					return
 				}
-				io.WriteString(proxy, step.answer)
+				_, _ = io.WriteString(proxy, step.answer)
 			}
 			splice(proxy, srv)
 		}()

@@ -38,9 +38,9 @@ func TestHTTP2ResendsOnlyWhatWasNotTaken(t *testing.T) {
 		reject func(*http2.Framer, uint32)
 		resent bool
 	}{
-		{"going away", func(f *http2.Framer, _ uint32) { f.WriteGoAway(0, http2.ErrCodeNo, nil) }, true},
-		{"refused stream", func(f *http2.Framer, id uint32) { f.WriteRSTStream(id, http2.ErrCodeRefusedStream) }, true},
-		{"protocol error", func(f *http2.Framer, id uint32) { f.WriteRSTStream(id, http2.ErrCodeProtocol) }, false},
+		{"going away", func(f *http2.Framer, _ uint32) { _ = f.WriteGoAway(0, http2.ErrCodeNo, nil) }, true},
+		{"refused stream", func(f *http2.Framer, id uint32) { _ = f.WriteRSTStream(id, http2.ErrCodeRefusedStream) }, true},
+		{"protocol error", func(f *http2.Framer, id uint32) { _ = f.WriteRSTStream(id, http2.ErrCodeProtocol) }, false},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -51,7 +51,7 @@ func TestHTTP2ResendsOnlyWhatWasNotTaken(t *testing.T) {
 					return
 				}
 				const status200 = 0x88 // In HPACK's static table.
-				f.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: []byte{status200}, EndHeaders: true, EndStream: true})
+				_ = f.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: []byte{status200}, EndHeaders: true, EndStream: true})
 			})
 			network := recorder{server: srv}
 			transport := allowing(t, newGuard(t, Options{CAFile: caFileOf(t, srv), Dial: network.dial}), "")
@@ -75,9 +75,9 @@ func framedServer(t *testing.T, answer func(_ *http2.Framer, stream uint32)) *ht
 	srv.EnableHTTP2 = true
 	srv.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){
 		"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
-			io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
+			_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
 			framer := http2.NewFramer(conn, conn)
-			framer.WriteSettings()
+			_ = framer.WriteSettings()
 			for {
 				frame, err := framer.ReadFrame()
 				if err != nil {

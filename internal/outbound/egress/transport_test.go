@@ -44,7 +44,7 @@ func TestAnswersPassUntouched(t *testing.T) {
 	network := recorder{server: plainServer(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Location", "/elsewhere")
 		w.WriteHeader(http.StatusTemporaryRedirect)
-		io.WriteString(w, "accepts: "+r.Header.Get("Accept-Encoding"))
+		_, _ = io.WriteString(w, "accepts: "+r.Header.Get("Accept-Encoding"))
 	})}
 	wantAnswer(t, allowing(t, newGuard(t, Options{Dial: network.dial}), "wiki.corp"), "http://wiki.corp", "accepts: ")
 }
