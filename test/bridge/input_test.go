@@ -391,3 +391,46 @@ func TestAQuestionOnTheSessionsStreamReachesItsOnlyCall(t *testing.T) {
 		})
 	}
 }
+
+// approveNext says yes to the agent's call, once that waits.
+func (g *rig) approveNext() {
+	testenv.Eventually(g.t, "a call that waits", func() bool {
+		var pending []struct{ ID, Agent string }
+		g.JSON(&pending, "approval", "list")
+		for _, p := range pending {
+			if p.Agent == g.agent {
+				g.Must("approval", "approve", p.ID)
+				return true
+			}
+		}
+		return false
+	})
+}
+
+func TestOneYesCoversEveryRoundOfACall(t *testing.T) {
+	eachPair(t, func(t *testing.T, g *rig) {
+		id, _ := g.connect(curious())
+		g.Must("tool", "set", id+"/twice", "--mode", "ask")
+		options, held, results := obliging("Ada"), make(chan bool, 99), make(chan string)
+		options.ProgressNotificationHandler = func(context.Context, *mcp.ProgressNotificationClientRequest) { held <- true }
+		c := g.client(options)
+		go func() {
+			results <- outcome(c.CallTool(t.Context(), &mcp.CallToolParams{Name: id + "_twice", Meta: mcp.Meta{"progressToken": 1}}))
+		}()
+		receive(t, "the hold", held)
+		g.approveNext()
+		contains(t, receive(t, "the result", results), "Ada heard "+id+" asks: Round 0", "Round 1")
+	})
+}
+
+func TestALateYesOffersTheServerNoInput(t *testing.T) {
+	t.Parallel()
+	g := newRig(t, nodetest.Start(t), modern, legacy)
+	id, _ := g.connect(curious())
+	g.Must("setting", "set", "approval-hold", "1s")
+	g.Must("tool", "set", id+"/capabilities", "--mode", "ask")
+	c := g.client(obliging("Ada"))
+	contains(t, call(t, c, id+"_capabilities"), "pending")
+	g.approveNext()
+	contains(t, call(t, c, id+"_capabilities"), "elicitation false")
+}

@@ -3,6 +3,9 @@ package mcp
 // MapArray replaces the elements of one of o's arrays for which f returns
 // something. If it replaces none, it returns o itself.
 func MapArray(o Object, name string, f func(element Object) []byte) Object {
+	if o.Get(name) == nil {
+		return o
+	}
 	elements, _ := Elements(o.Get(name))
 	changed := false
 	for i, raw := range elements {

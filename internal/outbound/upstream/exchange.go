@@ -172,9 +172,11 @@ func (x *exchange) mask() {
 	}
 }
 
-// allow gives the request more time, within max-call-time.
+// allow gives the request more time, within max-call-time. An approved one has its own limit.
 func (x *exchange) allow(d time.Duration) {
-	x.timer.Reset(min(d, x.limits.MaxCallTime-time.Since(x.started)))
+	if !x.Approved {
+		x.timer.Reset(min(d, x.limits.MaxCallTime-time.Since(x.started)))
+	}
 }
 
 func (x *exchange) relayProgress(m *mcp.Message) {

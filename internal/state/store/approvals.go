@@ -2,36 +2,40 @@ package store
 
 import (
 	"context"
+
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
 )
 
 // An Approval is the record of a call that asked.
 type Approval struct {
-	ID           string `db:"id"`
-	Workspace    string `db:"workspace_id"`
-	AgentUID     string `db:"agent_uid"`
-	Agent        string `db:"agent"`
-	Token        string `db:"token_id"`
-	Person       string `db:"person"`
-	Unattended   bool   `db:"unattended"`
-	ConnectorUID string `db:"connector_uid"`
-	Connector    string `db:"connector"`
-	Tool         string `db:"tool"`
-	Own          string `db:"own_name"`
-	CallKey      string `db:"call_key"`
-	TargetKey    string `db:"target_key"`
-	Reason       string `db:"reason"`
-	State        string `db:"state"`
-	Open         bool   `db:"open"`
-	Waiters      int    `db:"waiters"`
-	HeldUntil    Time   `db:"held_until"`
-	Approver     string `db:"approver"`
-	Note         string `db:"note"`
-	Outcome      string `db:"outcome"`
-	CreatedAt    Time   `db:"created_at"`
-	ExpiresAt    Time   `db:"expires_at"`
-	DecidedAt    Time   `db:"decided_at"`
-	FinishedAt   Time   `db:"finished_at"`
-	DeliveringAt Time   `db:"delivering_at"`
+	ID           string           `db:"id"`
+	Workspace    string           `db:"workspace_id"`
+	AgentUID     string           `db:"agent_uid"`
+	Agent        string           `db:"agent"`
+	Token        string           `db:"token_id"`
+	Person       string           `db:"person"`
+	Unattended   bool             `db:"unattended"`
+	ConnectorUID string           `db:"connector_uid"`
+	Connector    string           `db:"connector"`
+	Tool         string           `db:"tool"`
+	Own          string           `db:"own_name"`
+	CallKey      string           `db:"call_key"`
+	TargetKey    string           `db:"target_key"`
+	Reason       string           `db:"reason"`
+	State        string           `db:"state"`
+	Open         bool             `db:"open"`
+	Waiters      int              `db:"waiters"`
+	HeldUntil    Time             `db:"held_until"`
+	Attendant    string           `db:"attendant"`
+	Can          mcp.Capabilities `db:"can"`
+	Approver     string           `db:"approver"`
+	Note         string           `db:"note"`
+	Outcome      string           `db:"outcome"`
+	CreatedAt    Time             `db:"created_at"`
+	ExpiresAt    Time             `db:"expires_at"`
+	DecidedAt    Time             `db:"decided_at"`
+	FinishedAt   Time             `db:"finished_at"`
+	DeliveringAt Time             `db:"delivering_at"`
 }
 
 // Approval returns a record, or nil.

@@ -31,6 +31,9 @@ type Waiter struct {
 	Gone <-chan struct{}
 	// NoHold has it told at once that the call is pending.
 	NoHold bool
+	// Attendant, if set, is the mailbox at which it takes the kinds of question in Can.
+	Attendant string
+	Can       mcp.Capabilities
 	// Progress, if set, tells the caller what is going on.
 	Progress func(message string)
 }
@@ -77,6 +80,7 @@ func (d *Desk) Wait(ctx context.Context, id string, w Waiter) (*Response, error)
 			r.Waiters = 0 // Any still counted died with their node.
 		}
 		r.Waiters, r.HeldUntil = r.Waiters+1, max(r.HeldUntil, store.At(w.Received).Add(waiterLife))
+		r.Attendant, r.Can = w.Attendant, w.Can
 		return r.State == Pending, nil
 	})
 	if err != nil {
@@ -142,6 +146,9 @@ func (d *Desk) leave(ctx context.Context, last *store.Approval, w Waiter, waiter
 	r, err := d.step(ctx, last.ID, func(tx *store.Tx, r *store.Approval) (bool, error) {
 		if r.State != Pending {
 			return false, nil
+		}
+		if r.Attendant == w.Attendant {
+			r.Attendant, r.Can = "", 0
 		}
 		if r.Waiters = max(r.Waiters-waiters, 0); r.Waiters > 0 || !cancelled {
 			return true, nil

@@ -173,6 +173,10 @@ func (d *Dispatcher) decide(ctx context.Context, c *Call) Reply {
 		return d.invalid(c, f)
 	}
 	if c.own = r.Tool.Own; c.State != "" || c.rounds > 0 {
+		if s, valid := d.openState(c, call); valid && s.Approval != "" {
+			c.parked = s.Parked
+			return d.wait(ctx, c, call, s.Approval, audit.Joined) // It has had its yes.
+		}
 		return d.allow(c, call)
 	}
 	if r.Verdict == policy.Asks {
@@ -190,7 +194,7 @@ func (d *Dispatcher) allow(c *Call, call *approval.Call) Reply {
 		return d.refuse(c, call.Decision, failureReply(errNowAsks))
 	}
 	if c.rounds > 0 && c.askedBy != call.Connector.UID {
-		return d.invalid(c, errMoved)
+		return d.invalid(c, errChangedMeanwhile)
 	}
 	c.entry.Decision, c.entry.Reason = string(call.Decision.Verdict), string(call.Decision.Reason)
 	c.request = upstream.Request{

@@ -8,15 +8,10 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
-	"github.com/toolwicket/toolwicket/internal/core/policy"
-	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/audit"
 	"github.com/toolwicket/toolwicket/internal/state/store"
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 )
-
-// verdictApproved is the decision in the audit entry of a call that a yes has sent.
-const verdictApproved = "approved"
 
 // ask holds a call for a person's yes.
 func (d *Dispatcher) ask(ctx context.Context, c *Call, call *approval.Call) Reply {
@@ -34,7 +29,7 @@ func (d *Dispatcher) ask(ctx context.Context, c *Call, call *approval.Call) Repl
 	if made {
 		outcome = audit.Held
 	}
-	return d.wait(ctx, c, call.Decision, id, outcome)
+	return d.wait(ctx, c, call, id, outcome)
 }
 
 // catchUp moves a call to the newest snapshot.
@@ -64,7 +59,7 @@ func (d *Dispatcher) joinIfWaiting(ctx context.Context, c *Call, call *approval.
 		reply, _ := d.errorReply(err)
 		return d.refuse(c, call.Decision, reply), true
 	case id != "":
-		return d.wait(ctx, c, call.Decision, id, audit.Joined), true
+		return d.wait(ctx, c, call, id, audit.Joined), true
 	}
 	if others, err := d.Store.HasOpenCall(ctx, open); err == nil && !others {
 		mayJoin.Store(false)
@@ -72,8 +67,8 @@ func (d *Dispatcher) joinIfWaiting(ctx context.Context, c *Call, call *approval.
 	return Reply{}, false
 }
 
-func (d *Dispatcher) wait(ctx context.Context, c *Call, decision policy.Decision, id, outcome string) Reply {
-	d.record(c, decision, outcome, audit.Detail{Approval: id})
+func (d *Dispatcher) wait(ctx context.Context, c *Call, call *approval.Call, id, outcome string) Reply {
+	d.record(c, call.Decision, outcome, audit.Detail{Approval: id})
 	waiter := approval.Waiter{Caller: &c.Caller, Received: c.Received, Gone: c.Connection.Done(), NoHold: c.NoHold}
 	if progress := 0; c.OnProgress != nil {
 		waiter.Progress = func(message string) {
@@ -84,8 +79,10 @@ func (d *Dispatcher) wait(ctx context.Context, c *Call, decision policy.Decision
 			})
 		}
 	}
-	response, err := d.Approvals.Wait(ctx, id, waiter)
-	if err != nil {
+	response, asking, err := d.attendApproved(ctx, c, call, id, waiter)
+	if asking != nil {
+		return *asking
+	} else if err != nil {
 		reply, _ := d.errorReply(err)
 		return reply
 	}
@@ -104,15 +101,5 @@ func (d *Dispatcher) getResult(ctx context.Context, c *Call) Reply {
 		return d.refuse(c, refusal(fault.From(err).Code), reply)
 	}
 	c.entry.Connector = r.Connector
-	return d.wait(ctx, c, ownTool, r.ID, audit.Joined)
-}
-
-// SendApproved is the [approval.Sender]. Only the tool and the arguments are
-// sent, since they are all that the approver saw.
-func (d *Dispatcher) SendApproved(ctx context.Context, call *approval.Call, r *store.Approval) (response []byte, outcome string) {
-	entry := newEntry(call.Caller, r.Tool)
-	entry.Connector, entry.Decision, entry.Reason = r.Connector, verdictApproved, string(call.Decision.Reason)
-	reply, outcome := d.forward(ctx, call, &upstream.Request{Approved: true}, call.Connector.Limits, &entry, audit.Detail{Approval: r.ID, Approver: r.Approver}, time.Now())
-	defer reply.Close(true)
-	return reply.AppendResponse(nil), outcome
+	return d.wait(ctx, c, &approval.Call{Decision: ownTool}, r.ID, audit.Joined)
 }

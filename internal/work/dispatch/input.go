@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -9,9 +10,10 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/work/approval"
 )
 
-// maxRounds bounds how often one call of a session-era agent asks it for input.
+// maxRounds bounds how often one call that Toolwicket repeats itself asks for input.
 const maxRounds = 10
 
 var (
@@ -19,10 +21,10 @@ var (
 
 	errCannotAsk = fault.New(fault.Unsupported, "The server needs input that cannot be asked for on this call.").
 			Then("The client must declare elicitation, sampling or roots, and an admin must allow the last two for the connector.")
-	errNoInput = fault.New(fault.Refused, "The server asked for input, and the client did not give it.").Then("Make the call again if it is still wanted.")
-	errRounds  = fault.New(fault.Unsupported, "The server has asked for input %d times in one call.", maxRounds).Then("Check the server.")
-	errMoved   = fault.New(fault.Unavailable, "The call was not continued, because its name now means another connector.").Then("Make it again from the start.")
-	errNowAsks = fault.New(fault.Refused, "The call was not continued, because it now needs a person's yes.").Then("Make it again from the start.")
+	errNoInput          = fault.New(fault.Refused, "The server asked for input, and the client did not give it.").Then("Make the call again if it is still wanted.")
+	errRounds           = fault.New(fault.Unsupported, "The server has asked for input %d times in one call.", maxRounds).Then("Check the server.")
+	errChangedMeanwhile = fault.New(fault.Unavailable, "The call was not continued, because its connector or policy has changed meanwhile.").Then("Make it again from the start.")
+	errNowAsks          = fault.New(fault.Refused, "The call was not continued, because it now needs a person's yes.").Then("Make it again from the start.")
 )
 
 // A client is a call, as its server sees the agent.
@@ -76,7 +78,7 @@ func (d *Dispatcher) follow(ctx context.Context, c *Call, r *Reply) (again bool)
 	case r.asks && !c.Revision.Modern():
 		return d.gather(ctx, c, r)
 	case r.asks:
-		d.passOn(c, r)
+		d.passOn(c, &c.allowed, r, state{Server: r.Result.Get("requestState"), Parked: c.parked})
 	case r.Error != nil:
 		d.followError(c, r)
 	default:
@@ -87,41 +89,37 @@ func (d *Dispatcher) follow(ctx context.Context, c *Call, r *Reply) (again bool)
 
 // gather asks a session-era agent for the input that a modern server wants.
 func (d *Dispatcher) gather(ctx context.Context, c *Call, r *Reply) (again bool) {
-	result := r.Result.Clone()
-	r.Close(true)
-	err := c.answerAll(ctx, result)
+	connector := c.allowed.Connector
+	waiting, cancel := context.WithDeadline(ctx, c.Received.Add(connector.Limits.MaxCallTime))
+	defer cancel()
+	c.rounds++
+	params, err := answerAll(waiting, (*client)(c), c.Params, r, c.rounds)
 	if err == nil {
 		err = d.catchUp(ctx, c) // A person may have taken minutes.
 	}
 	if err != nil {
-		*r, _ = d.errorReply(err)
+		*r, _ = d.errorReply(cmp.Or(ctx.Err(), err))
 		return false
 	}
 	c.newEntry()
-	c.allowed.Connector = nil
+	c.Params, c.askedBy, c.allowed.Connector = params, connector.UID, nil
 	return true
 }
 
-// answerAll puts the agent's answers to a result, and its state, in the call's params.
-func (c *Call) answerAll(ctx context.Context, result mcp.Object) error {
-	if c.rounds++; c.rounds > maxRounds {
-		return errRounds
+// answerAll closes a reply that asks, and returns params with its state and the client's answers.
+func answerAll(ctx context.Context, client upstream.Client, params mcp.Object, r *Reply, round int) (mcp.Object, error) {
+	result := r.Result.Clone()
+	if r.Close(true); round > maxRounds {
+		return nil, errRounds
 	}
-	waiting, cancel := context.WithDeadline(ctx, c.Received.Add(c.allowed.Connector.Limits.MaxCallTime))
-	defer cancel()
 	responses := result.Object("inputRequests")
 	for i := range responses {
-		method, params := readInputRequest(responses[i].Value)
-		if responses[i].Value = (*client)(c).Ask(waiting, method, params).Get("result"); responses[i].Value == nil {
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			return errNoInput
+		method, asked := readInputRequest(responses[i].Value)
+		if responses[i].Value = client.Ask(ctx, method, asked).Get("result"); responses[i].Value == nil {
+			return nil, errNoInput
 		}
 	}
-	c.askedBy = c.allowed.Connector.UID
-	c.Params = withState(c.Params.With(mcp.NewMember("inputResponses", responses.Append(nil))), result.Get("requestState"))
-	return nil
+	return withState(params.With(mcp.NewMember("inputResponses", responses.Append(nil))), result.Get("requestState")), nil
 }
 
 func withState(params mcp.Object, state []byte) mcp.Object {
@@ -131,17 +129,17 @@ func withState(params mcp.Object, state []byte) mcp.Object {
 	return params.With(mcp.NewMember("requestState", state))
 }
 
-// passOn hands a modern agent the questions in r, with the server's state inside our own.
-func (d *Dispatcher) passOn(c *Call, r *Reply) {
+// passOn hands a modern agent the questions in r, with our state in place of the server's.
+func (d *Dispatcher) passOn(c *Call, call *approval.Call, r *Reply, s state) {
 	requests := r.Result.Object("inputRequests")
 	for i := range requests {
 		method, params := readInputRequest(requests[i].Value)
-		requests[i].Value = inputRequest(method, question(c.allowed.Connector.Name, c.Revision, method, params))
+		requests[i].Value = inputRequest(method, question(call.Connector.Name, c.Revision, method, params))
 	}
 	if requests != nil {
 		r.Result = r.Result.With(mcp.NewMember("inputRequests", requests.Append(nil)))
 	}
-	d.addState(c, r, state{Server: r.Result.Get("requestState"), Parked: c.parked})
+	d.addState(c, call, r, s)
 }
 
 // followError bridges the two errors by which a server asks for something.
@@ -163,7 +161,7 @@ func (d *Dispatcher) followError(c *Call, r *Reply) {
 		asking := mcp.Object{mcp.NewMember("inputRequests", requests.Append(nil))}
 		if r.Error = e.JSON(); c.Revision.Modern() && requests != nil && canAnswer(&c.request, asking) {
 			r.Error, r.Result, r.asks = nil, asking, true
-			d.addState(c, r, state{Visits: true})
+			d.addState(c, &c.allowed, r, state{Visits: true})
 		}
 	}
 }

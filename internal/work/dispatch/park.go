@@ -139,17 +139,27 @@ func (p *parked) askOnce(ctx context.Context, request []byte) mcp.Object {
 	return letter
 }
 
+// answerLetter holds the answer that a request has brought, if any, and where that request can be reached.
+func (c *Call) answerLetter(from string) []byte {
+	letter := mcp.Object{mcp.StringMember("from", from)}
+	if response := c.Params.Object("inputResponses").Get(inputKey); response != nil {
+		letter = append(letter, mcp.NewMember("result", response))
+	}
+	return letter.Append(nil)
+}
+
+// askingReply returns the question in a letter as a server would have put it.
+func askingReply(letter mcp.Object) Reply {
+	return Reply{Result: mcp.Object{mcp.NewMember("inputRequests", letter.Without("at").Append(nil))}, asks: true}
+}
+
 // rejoin brings a parked call its answer, and attends it from then on.
 func (d *Dispatcher) rejoin(ctx context.Context, c *Call) Reply {
 	d.record(c, c.allowed.Decision, audit.Joined, audit.Detail{})
 	address := "attending/" + rand.Text()
 	box, closeBox := d.Bus.Open(address)
 	defer closeBox()
-	letter := mcp.Object{mcp.StringMember("from", address)}
-	if response := c.Params.Object("inputResponses").Get(inputKey); mcp.IsObject(response) {
-		letter = append(letter, mcp.NewMember("result", response))
-	}
-	if !d.Bus.Send(ctx, c.parked, letter.Append(nil)) {
+	if !d.Bus.Send(ctx, c.parked, c.answerLetter(address)) {
 		return failureReply(errLost)
 	}
 	return d.attend(ctx, c, box, letterTime, func() {
@@ -183,7 +193,7 @@ func (d *Dispatcher) attend(ctx context.Context, c *Call, box *events.Mailbox, p
 			}
 		case letterQuestion:
 			c.parked = body.String("at")
-			return Reply{Result: mcp.Object{mcp.NewMember("inputRequests", body.Without("at").Append(nil))}, asks: true}
+			return askingReply(body)
 		case letterAsking, letterResponse:
 			return Reply{Result: body.Object("result"), Error: body.Get("error"), asks: letter[0] == letterAsking}
 		case letterFailure:

@@ -25,6 +25,8 @@ type state struct {
 	Server []byte `json:"server,omitempty"`
 	// Parked is where a session-era server's call waits for the answer.
 	Parked string `json:"parked,omitempty"`
+	// Approval is the record of a call that is parked after a yes.
+	Approval string `json:"approval,omitempty"`
 	// Visits says that a session-era server refused the call until a person has visited some pages.
 	Visits bool `json:"visits,omitzero"`
 }
@@ -40,11 +42,11 @@ func (c *Call) binding(call *approval.Call) []string {
 }
 
 // addState makes s the requestState of a reply that asks for input.
-func (d *Dispatcher) addState(c *Call, r *Reply, s state) {
+func (d *Dispatcher) addState(c *Call, call *approval.Call, r *Reply, s state) {
 	s.Expires = time.Now().Add(stateLife).Unix()
 	sealed, err := json.Marshal(s)
 	if err == nil {
-		sealed, err = d.Vault.Seal(sealed, c.binding(&c.allowed)...)
+		sealed, err = d.Vault.Seal(sealed, c.binding(call)...)
 	}
 	if err != nil {
 		r.Close(false)

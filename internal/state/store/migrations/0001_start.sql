@@ -277,6 +277,8 @@ CREATE TABLE approvals (
     open          BOOLEAN NOT NULL, -- the same call joins this record
     waiters       INTEGER NOT NULL,
     held_until    INTEGER NOT NULL,
+    attendant     TEXT NOT NULL, -- the mailbox of a waiter that can answer the server's questions
+    can           INTEGER NOT NULL, -- which of them
     approver      TEXT NOT NULL,
     note          TEXT NOT NULL, -- the approver's reason
     outcome       TEXT NOT NULL,
