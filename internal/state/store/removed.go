@@ -33,8 +33,12 @@ func (t *Tx) AddWorkspace(ctx context.Context, id string) error {
 // DeleteWorkspace removes a workspace with all that is in it. Its audit entries
 // can no longer be read, and are left for pruning.
 func (t *Tx) DeleteWorkspace(ctx context.Context, id string) error {
-	if err := t.exec(ctx, "DELETE FROM hosts WHERE workspace_id = ?", id); err != nil {
-		return err
+	// Approvals and runs are written outside changes, and lock their own row before
+	// the workspace's. A cascade would take the two in the other order, and deadlock.
+	for _, table := range []string{"approvals", "runs", "hosts"} {
+		if err := t.exec(ctx, "DELETE FROM "+table+" WHERE workspace_id = ?", id); err != nil {
+			return err
+		}
 	}
 	if err := t.exec(ctx, "DELETE FROM workspaces WHERE id = ?", id); err != nil {
 		return err
