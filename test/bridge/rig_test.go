@@ -33,7 +33,9 @@ type rig struct {
 	t             *testing.T
 	url           string
 	agentEra, era string
-	agent, token  string
+	// events, if set, lets a server's streams be resumed.
+	events       mcp.EventStore
+	agent, token string
 }
 
 var serial atomic.Int64
@@ -68,12 +70,14 @@ func newServer(options *mcp.ServerOptions) *mcp.Server {
 func (g *rig) connect(server *mcp.Server, flags ...string) (id string, stop func()) {
 	g.t.Helper()
 	get := func(*http.Request) *mcp.Server { return server }
-	var handler http.Handler = mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{Stateless: g.era == modern, PropagateRequestCancellation: g.era == modern})
+	var handler http.Handler = mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{
+		Stateless: g.era == modern, PropagateRequestCancellation: g.era == modern, EventStore: g.events,
+	})
 	if g.era == oldSSE {
 		handler = mcp.NewSSEHandler(get, nil)
 	}
 	// A server that is stopped keeps its port, which another test's might otherwise get.
-	life, stop := context.WithCancel(context.Background())
+	life, end := context.WithCancel(context.Background())
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if life.Err() != nil {
 			panic(http.ErrAbortHandler)
@@ -85,12 +89,15 @@ func (g *rig) connect(server *mcp.Server, flags ...string) (id string, stop func
 	id = unique("c")
 	g.t.Cleanup(func() {
 		_, _ = nodetest.Operator{T: lasting{g.t}, Dir: g.Dir}.Run("connector", "remove", id, "--yes")
-		stop()
+		end()
 		listener.CloseClientConnections()
 		listener.Close()
 	})
 	g.Connect(id, listener.URL+"/mcp", append([]string{"--agent", g.agent}, flags...)...)
-	return id, stop
+	return id, func() {
+		end()
+		listener.CloseClientConnections()
+	}
 }
 
 // lasting is a test whose context outlasts it, for its cleanups.
