@@ -10,15 +10,18 @@ import (
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/face/console"
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
 	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 // browse follows a sign-in link in a new browser, and returns where it ends or leaves loopback.
-func browse(t *testing.T, link string) *url.URL {
+func browse(t *testing.T, link string, cookies ...*http.Cookie) *url.URL {
 	t.Helper()
 	jar, _ := cookiejar.New(nil)
+	start, _ := url.Parse(link)
+	jar.SetCookies(start, cookies)
 	browser := &http.Client{Jar: jar, CheckRedirect: func(next *http.Request, _ []*http.Request) error {
 		if next.URL.Hostname() != "127.0.0.1" {
 			return http.ErrUseLastResponse
@@ -83,9 +86,17 @@ func (s *shared) newUser() *user {
 	return &user{person: p, client: s.Client(s.must(p.token, "POST "+home+"/agents/bot/tokens", object{"mine": true}).text("token"), mcptest.Legacy)}
 }
 
+func (s *shared) link(u *user) string {
+	return s.must(u.token, "POST "+home+"/connectors/crm/signin", object{"mine": true}).text("url")
+}
+
+func (s *shared) consoleSession(u *user) *http.Cookie {
+	return &http.Cookie{Name: console.SessionCookie, Value: s.world.signIn(u.person), Path: "/"}
+}
+
 func (s *shared) signIn(u *user) {
 	s.t.Helper()
-	browse(s.t, s.must(u.token, "POST "+home+"/connectors/crm/signin", object{"mine": true}).text("url"))
+	browse(s.t, s.link(u), s.consoleSession(u))
 	if r := u.client.Call("crm_read", "{}"); r.Text() != "{}" {
 		s.t.Fatalf("after signing in: %s", r.Body)
 	}
@@ -158,6 +169,33 @@ func TestTwoPeopleNeverGetEachOthersAnything(t *testing.T) {
 		w.must(w.operator.token, "GET "+home+"/audit?tool=crm_write&outcome=ok", nil).into(&entries)
 		if len(entries) != 1 || entries[0].Person != users[1].email {
 			t.Errorf("the audit log has %+v, want one call for %s", entries, users[1].email)
+		}
+	})
+}
+
+// Otherwise a member could pass their link to a colleague, and then call with the colleague's account.
+func TestALinkForOnesOwnAccountOpensOnlyInOnesOwnSession(t *testing.T) {
+	afterSetup(t, func(t *testing.T, w *world) {
+		s := newShared(w)
+		sender, colleague := s.newUser(), s.newUser()
+		link := s.link(sender)
+		login := browse(t, link)
+		if login.Path != "/login" || s.URL+login.Query().Get("next") != link {
+			t.Fatalf("without a session the link led to %s, want the login and then the link", login)
+		}
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, link, nil)
+		w.ok(err)
+		req.AddCookie(s.consoleSession(colleague))
+		resp, err := http.DefaultTransport.RoundTrip(req)
+		w.ok(err)
+		if resp.Body.Close(); resp.StatusCode != http.StatusForbidden {
+			t.Errorf("in a colleague's session the link gave %s", resp.Status)
+		}
+		s.wantLink(sender)
+
+		browse(t, link, s.consoleSession(sender))
+		if r := sender.client.Call("crm_read", "{}"); r.Text() != "{}" {
+			t.Errorf("after opening the link in their own session: %s", r.Body)
 		}
 	})
 }

@@ -70,7 +70,7 @@ func (a *App) ownAccountCommands() []*cobra.Command {
 }
 
 func renderSignInLink(p *page, link connector.SignInLink) {
-	p.line("Open this link to sign in. It works once, for ten minutes, and needs no login: give it to nobody else.")
+	p.line("Open this link to sign in. It works once, for ten minutes: give it to nobody else.")
 	p.line("  %s", link.URL)
 }
 

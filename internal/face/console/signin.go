@@ -33,8 +33,18 @@ func (q *request) openSignIn() error {
 	if browser == "" {
 		browser = rand.Text()
 	}
-	page, err := q.Connectors.SignIns.Open(q.ctx, q.r.PathValue("token"), browser)
+	actor, err := q.signedIn()
 	if err != nil {
+		return err
+	}
+	var person string
+	if actor != nil {
+		person = actor.Person
+	}
+	page, err := q.Connectors.SignIns.Open(q.ctx, q.r.PathValue("token"), browser, person)
+	if actor == nil && errors.Is(err, signin.ErrOthersLink) {
+		return q.toLogin()
+	} else if err != nil {
 		return err
 	}
 	q.setCookie(browserCookie, browser, int(signin.FlowTime.Seconds()))

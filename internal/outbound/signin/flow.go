@@ -50,7 +50,7 @@ func hash(text string) []byte {
 }
 
 // Begin prepares a sign-in, and returns the link that starts it in a browser.
-// The link works once and needs no login, so only the actor may be given it.
+// The link works once. Unless it is personal it needs no login, so only the actor may be given it.
 func (k *Keeper) Begin(ctx context.Context, purpose Purpose, c *snapshot.Connector, challenger Challenger) (link string, err error) {
 	agent, server, hangUp, err := k.connect(ctx, TargetOf(c))
 	if err != nil {
@@ -117,9 +117,14 @@ func (k *Keeper) takeFlow(ctx context.Context, tx *store.Tx, key, browser string
 	return f, row.Connector, k.unseal(row.Sealed, f, "sign-in", row.Connector)
 }
 
+// ErrOthersLink leaves the link unused. Whoever followed it would give their account to the person who made it.
+var ErrOthersLink = fault.New(fault.Forbidden, "This link was made for someone else's account.").
+	Then("Connect your own under Your accounts.")
+
 // Open uses up a link, ties its sign-in to the browser that holds the given
-// random cookie, and returns the authorization server's page.
-func (k *Keeper) Open(ctx context.Context, token, browser string) (page string, err error) {
+// random cookie, and returns the authorization server's page. person is whose
+// console session that browser has, if any.
+func (k *Keeper) Open(ctx context.Context, token, browser, person string) (page string, err error) {
 	if browser == "" {
 		return "", errNoFlow
 	}
@@ -127,6 +132,9 @@ func (k *Keeper) Open(ctx context.Context, token, browser string) (page string, 
 		f, connector, err := k.takeFlow(ctx, tx, token, "")
 		if err != nil {
 			return err
+		}
+		if f.Personal && f.Actor.Person != person {
+			return ErrOthersLink
 		}
 		page = f.URL
 		return k.saveFlow(ctx, tx, f.State, browser, connector, f)

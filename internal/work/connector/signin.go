@@ -21,7 +21,7 @@ import (
 
 // A SignInLink starts a sign-in in a browser.
 type SignInLink struct {
-	URL       string    `json:"url" doc:"It works once and needs no login: give it to nobody else."`
+	URL       string    `json:"url" doc:"It works once: give it to nobody else. With mine it opens only in your own console session; otherwise it needs no login."`
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
