@@ -200,6 +200,34 @@ func TestALinkForOnesOwnAccountOpensOnlyInOnesOwnSession(t *testing.T) {
 	})
 }
 
+// A server may keep in its session what a person has answered, or the account that they have connected.
+func TestPeopleBehindOneAgentShareNoSession(t *testing.T) {
+	afterSetup(t, func(t *testing.T, w *world) {
+		server := mcptest.NewServer(t, mcptest.Options{Tools: []string{mcptest.Tool("read", true)}})
+		nobodys := w.must(w.operator.token, "POST "+home+"/agents", object{"name": "bot"}).text("token")
+		w.must(w.operator.token, "POST "+home+"/connectors", object{"url": server.URL, "name": "crm", "provider": "crm", "agents": []string{"bot"}})
+		w.must(w.operator.token, "POST "+home+"/connectors/crm/accept", object{})
+		tokenOf := func(p *person) string {
+			return w.must(p.token, "POST "+home+"/agents/bot/tokens", object{"mine": true}).text("token")
+		}
+		sessionOf := func(token string) string {
+			if r := w.Client(token, mcptest.Legacy).Call("crm_read", "{}"); r.Text() != "{}" {
+				t.Fatalf("the call gave %s", r.Body)
+			}
+			calls := server.Calls()
+			return calls[len(calls)-1].Session()
+		}
+		ada, grace := w.add("default", "admin"), w.add("default", "admin")
+		adas, graces, agents := sessionOf(tokenOf(ada)), sessionOf(tokenOf(grace)), sessionOf(nobodys)
+		if adas == graces || adas == agents || graces == agents {
+			t.Errorf("two people and the agent itself called in the sessions %q, %q and %q", adas, graces, agents)
+		}
+		if again := sessionOf(tokenOf(ada)); again != adas {
+			t.Errorf("a person's second token called in the session %q, want %q", again, adas)
+		}
+	})
+}
+
 func TestWithoutAGrantOfOnesOwn(t *testing.T) {
 	afterSetup(t, func(t *testing.T, w *world) {
 		s := newShared(w)

@@ -288,10 +288,13 @@ func (d *Dispatcher) forward(ctx context.Context, call *approval.Call, req *upst
 }
 
 // sessionOwner names whose session a request is made in. A server remembers
-// roots, and those of one client are not another's.
+// roots, and those of one client are not another's; nor is what one person has told it.
 func sessionOwner(caller *snapshot.Caller, can mcp.Capabilities) string {
 	if can&mcp.CanListRoots != 0 {
 		return caller.TokenID
+	}
+	if person := caller.Person(); person != nil {
+		return caller.Agent.UID + "/" + person.ID
 	}
 	return caller.Agent.UID
 }

@@ -87,7 +87,7 @@ func (w *Watch) hold(c *Call, connector *snapshot.Connector) (*held, error) {
 		return nil, err
 	}
 	h, prefix := &held{server: server}, c.Name[:len(c.Name)-len(c.own)]
-	h.Subscription, h.release = server.Subscribe(c.Caller.Agent.UID, c.own, connector.Limits, func(params mcp.Object) {
+	h.Subscription, h.release = server.Subscribe(sessionOwner(&c.Caller, 0), c.own, connector.Limits, func(params mcp.Object) {
 		select {
 		case w.Updates <- params.Without("_meta").With(mcp.StringMember("uri", prefix+params.String("uri"))).Clone():
 		default:
