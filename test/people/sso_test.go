@@ -127,6 +127,13 @@ func TestSingleSignOn(t *testing.T) {
 		session, _ := w.visitor("").signOn(claimsOf("ada", "staff"))
 		grant := client.grant(session)
 		w.expect(fault.Unauthenticated, "", "POST /login", object{"email": "ada@example.com", "password": ""})
+		linked := claimsOf("ada")
+		delete(linked, "groups")
+		linked["_claim_names"], linked["_claim_sources"] = object{"groups": "list"}, object{"list": object{"endpoint": "https://groups.example"}}
+		refused("a link in place of groups", "in place of your groups")(w.visitor("").signOn(linked))
+		if got := w.rolesOf("ada@example.com"); got != "[{default member}]" {
+			t.Errorf("a link in place of groups left the roles %s", got)
+		}
 		for _, step := range []struct {
 			groups []string
 			want   string

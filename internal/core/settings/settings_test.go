@@ -19,6 +19,7 @@ func TestDefaults(t *testing.T) {
 		CallTimeout: 55 * time.Second, MaxCallTime: 10 * time.Minute, CheckTimeout: 20 * time.Second, ProbeInterval: time.Hour, SessionIdle: 30 * time.Minute,
 		ApprovalHold: 45 * time.Second, ApprovalExpiry: day, ApprovedCallTimeout: 10 * time.Minute, AuditRetention: 90 * day,
 		StandingApprovals: true, ReservedNames: []string{},
+		LocalMemory: 1 << 30, LocalDisk: 2 << 30, LocalProcesses: 512, StartTimeout: 2 * time.Minute,
 	}
 	if got := Defaults(); !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)

@@ -108,16 +108,26 @@ func (o *OpenID) Identify(ctx context.Context, at Attempt, answer url.Values) (*
 	}
 	who := &Identity{Subject: idToken.Subject}
 	who.fill(claims, o.client.GroupsClaim)
-	if who.Email != "" && who.Groups != nil || o.provider.UserInfoEndpoint() == "" {
-		return who, nil
-	}
-	info, err := o.provider.UserInfo(ctx, oauth2.StaticTokenSource(token))
 	var more map[string]any
-	if err != nil || info.Subject != who.Subject || info.Claims(&more) != nil {
-		return nil, failureOr(err, notSignedIn("The provider did not say who has signed in."))
+	if (who.Email == "" || who.Groups == nil) && o.provider.UserInfoEndpoint() != "" {
+		info, err := o.provider.UserInfo(ctx, oauth2.StaticTokenSource(token))
+		if err != nil || info.Subject != who.Subject || info.Claims(&more) != nil {
+			return nil, failureOr(err, notSignedIn("The provider did not say who has signed in."))
+		}
+		who.fill(more, o.client.GroupsClaim)
 	}
-	who.fill(more, o.client.GroupsClaim)
+	// Taking groups that were left out for none would cost the person their roles.
+	if who.Groups == nil && (isElsewhere(claims, o.client.GroupsClaim) || isElsewhere(more, o.client.GroupsClaim)) {
+		return nil, fault.New(fault.Unauthenticated, "The provider sent a link in place of your groups, as some do when there are many.").
+			Then("Ask its admin to send only the groups that are assigned to Toolwicket.")
+	}
 	return who, nil
+}
+
+// isElsewhere reports whether a claim is an aggregated or distributed one (OpenID Connect Core, 5.6.2).
+func isElsewhere(claims map[string]any, name string) bool {
+	names, _ := claims["_claim_names"].(map[string]any)
+	return names[name] != nil
 }
 
 // fill takes from claims what is still missing. An email and the word that it is verified come together.
