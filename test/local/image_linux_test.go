@@ -1,11 +1,14 @@
 package local
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 )
 
@@ -58,7 +61,14 @@ func fillImage(root string, programs map[string]string) error {
 	if err := run(exec.Command("cp", append([]string{"-RLn", "--parents", "-t", root}, files...)...)); err != nil {
 		return err
 	}
+	// The sandbox covers /tmp, where a checkout and its Node.js may lie.
+	if err := os.Rename(root+"/tmp", root+"/moved"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	for name, file := range programs {
+		if rest, covered := strings.CutPrefix(file, "/tmp/"); covered {
+			file = "/moved/" + rest
+		}
 		if name != "inmate" {
 			_ = os.Symlink(file, root+"/bin/"+name) // The program itself may be there.
 		}

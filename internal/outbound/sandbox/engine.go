@@ -64,11 +64,12 @@ func (e *engine) command(ctx context.Context, l *launch) (*exec.Cmd, error) {
 	l.plan.Dir = cmp.Or(c.Dir, img.Config.WorkingDir, "/")
 	maps.Copy(l.env, c.Env)
 
+	const emptyTmp = "--tmpfs=/tmp:rw,exec,mode=1777"
 	name, caps := "toolwicket-"+strings.ToLower(rand.Text()), l.plan.Caps
 	args := []string{
 		"run", "--rm", "--interactive", "--name", name, "--pull=never", "--log-driver=none", "--no-healthcheck", "--hostname", hostname,
 		"--network=none", "--sysctl=net.ipv4.ip_unprivileged_port_start=0", "--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges",
-		"--ulimit=nofile=8192:8192", "--ulimit=nproc=16384:16384", "--tmpfs=/tmp:rw,exec,mode=1777",
+		"--ulimit=nofile=8192:8192", "--ulimit=nproc=16384:16384",
 		// As with the warden's own limits, these lie above the caps.
 		fmt.Sprint("--memory=", 2*caps.Memory+64<<20), fmt.Sprint("--pids-limit=", caps.TaskLimit()),
 	}
@@ -80,9 +81,10 @@ func (e *engine) command(ctx context.Context, l *launch) (*exec.Cmd, error) {
 		}
 	}
 	if e.podman { // Its root is whoever runs it.
-		args = append(args, "--user=0:0", "--http-proxy=false", "--read-only-tmpfs=false", "--image-volume=ignore", "--systemd=false")
+		args = append(args, "--user=0:0", "--http-proxy=false", "--read-only-tmpfs=false", "--image-volume=ignore", "--systemd=false",
+			emptyTmp+",notmpcopyup") // It would copy the image's /tmp into memory.
 	} else {
-		args = append(args, fmt.Sprintf("--user=%d:%d", max(os.Getuid(), 0), max(os.Getgid(), 0)), "--init=false")
+		args = append(args, fmt.Sprintf("--user=%d:%d", max(os.Getuid(), 0), max(os.Getgid(), 0)), "--init=false", emptyTmp)
 		for volume := range img.Config.Volumes { // Docker would give each a folder with no cap.
 			if volume != "/tmp" && !slices.ContainsFunc(mounts, func(m program.Mount) bool { return m.Target == volume }) {
 				args = append(args, mountFlag("type=tmpfs", "tmpfs-size=16m", "target="+volume))
