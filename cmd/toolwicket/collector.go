@@ -8,9 +8,9 @@ import (
 
 // By default the collector runs whenever the heap has doubled: hundreds of
 // times a second while a gateway's heap is small, and too late when many calls
-// are in flight. We let the larger of these two build up instead.
+// are in flight. We let it reach leastHeap or grow by leastPercent, whichever is more.
 const (
-	leastGarbage = 14 << 20
+	leastHeap    = 32 << 20
 	leastPercent = 30
 )
 
@@ -23,6 +23,6 @@ func paceCollector() {
 	for _, s := range samples {
 		live += s.Value.Uint64()
 	}
-	debug.SetGCPercent(int(max(leastPercent, 100*leastGarbage/max(live, 4<<20)))) //nolint:gosec // At most 350.
+	debug.SetGCPercent(max(leastPercent, int(100*leastHeap/max(live, 4<<20))-100)) //nolint:gosec // At most 700.
 	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
 }

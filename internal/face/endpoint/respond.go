@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
@@ -188,6 +189,10 @@ func (o *responder) write(status int, parts [][]byte) {
 		o.limitWrite()
 	}
 	o.w.WriteHeader(max(status, http.StatusOK))
+	if size <= autoLength {
+		o.putJoined(parts)
+		return
+	}
 	for _, part := range parts {
 		o.put(part)
 	}
@@ -201,6 +206,19 @@ func (o *responder) put(b []byte) {
 	if o.err == nil {
 		_, o.err = o.w.Write(b)
 	}
+}
+
+var joinBuffers = sync.Pool{New: func() any { return new([autoLength]byte) }}
+
+// putJoined writes small parts as one, since net/http takes a lock for each write.
+func (o *responder) putJoined(parts [][]byte) {
+	buffer := joinBuffers.Get().(*[autoLength]byte)
+	defer joinBuffers.Put(buffer)
+	joined := buffer[:0]
+	for _, part := range parts {
+		joined = append(joined, part...)
+	}
+	o.put(joined)
 }
 
 func (o *responder) putString(s string) {
