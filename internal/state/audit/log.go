@@ -97,7 +97,7 @@ func (l *Log) End(e *store.AuditEntry, outcome string, took time.Duration) {
 // Record records a call that is already over.
 func (l *Log) Record(e *store.AuditEntry, now time.Time) error {
 	l.stamp(e, now)
-	if err := l.spool.append(e); err != nil {
+	if err := l.spool.append(e, l.inFlight.Load() > 0); err != nil {
 		return fault.New(fault.Unavailable, "The call was not sent, because the audit log cannot record it: %v.", err).
 			Then("An operator must check Toolwicket's disk and database.")
 	}

@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -188,6 +190,34 @@ func TestCallIsRefusedWhileNothingCanBeRecorded(t *testing.T) {
 		n.must(n.Close(n.Context()))
 		refused()
 		n.want(Filter{}, "fills ok", "fits ok")
+	})
+}
+
+func TestCallsThatShareAWriteShareItsFate(t *testing.T) {
+	onEach(t, func(n *node) {
+		together := func(f func(name string)) {
+			var calls sync.WaitGroup
+			for i := range 64 {
+				calls.Go(func() { f("tool-" + strconv.Itoa(i) + "-end") })
+			}
+			calls.Wait()
+		}
+		n.must(n.Begin(call("in flight"), time.Now()))
+		n.must(errors.Join(n.Drain(n.Context()), os.Remove(n.dir)))
+		together(func(name string) {
+			if n.Begin(call("refused "+name), time.Now()) == nil {
+				n.Errorf("%s was let through without a record", name)
+			}
+		})
+
+		n.must(os.Mkdir(n.dir, 0o700))
+		together(func(name string) {
+			err := n.Begin(call(name), time.Now())
+			written := bytes.Join(slices.Collect(maps.Values(n.spooled())), nil)
+			if err != nil || !bytes.Contains(written, []byte(name)) || bytes.Contains(written, []byte("refused")) {
+				n.Errorf("%s began with %v, and the spool has %q", name, err, written)
+			}
+		})
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,6 +37,8 @@ type spool struct {
 	sealed  []segment
 	total   int64
 	held    []byte // records not yet written
+	group   *group // nil while nobody waits for a write
+	grouped []byte // its records
 	closed  bool
 }
 
@@ -72,20 +75,43 @@ func (s *spool) path(seg segment) string {
 	return filepath.Join(s.dir, fmt.Sprintf("%020d%s", seg.number, suffix))
 }
 
-// append returns once the operating system has the record.
-func (s *spool) append(e *store.AuditEntry) error {
+// A group is the records that are written, or refused, together.
+type group struct{ err error }
+
+// append returns once the operating system has the record. With share, it first
+// lets other calls that are ready add theirs, so that one write serves them all.
+func (s *spool) append(e *store.AuditEntry, share bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.total >= s.limit {
 		return errFull
 	}
-	earlier := len(s.held)
-	s.held = appendRecord(s.held, e)
-	err := s.write()
-	if err != nil {
-		s.held = s.held[:earlier]
+	if s.group == nil {
+		s.group = new(group)
 	}
-	return err
+	g := s.group
+	if s.grouped = appendRecord(s.grouped, e); share {
+		s.mu.Unlock()
+		runtime.Gosched()
+		s.mu.Lock()
+	}
+	if s.group == g {
+		earlier := len(s.held)
+		s.held = append(s.held, s.grouped...)
+		if g.err = s.write(); g.err != nil {
+			s.held = s.held[:earlier]
+		}
+		s.group, s.grouped = nil, emptied(s.grouped)
+	}
+	return g.err
+}
+
+// emptied keeps a buffer for further records, unless a large one has grown it.
+func emptied(b []byte) []byte {
+	if cap(b) > maxSegment {
+		return nil
+	}
+	return b[:0]
 }
 
 // hold keeps a record for the next write, which is now if asked.
@@ -114,9 +140,7 @@ func (s *spool) write() (err error) {
 	if err != nil {
 		return withoutPath(err)
 	}
-	if s.held = s.held[:0]; cap(s.held) > maxSegment {
-		s.held = nil
-	}
+	s.held = emptied(s.held)
 	return nil
 }
 
