@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"strings"
 )
 
@@ -93,21 +95,27 @@ func (q Queries) Audit(ctx context.Context, a AuditQuery) ([]AuditEntry, error) 
 			query, args = query+" AND "+condition, append(args, values...)
 		}
 	}
-	where(true, "at >= COALESCE((SELECT before_at FROM removed_workspaces WHERE id = ?), 0)", a.Workspace)
+	// SQLite seeks by one bound at each end and scans for any others, so they are merged.
+	since, until, order := a.Since, cmp.Or(a.Until, math.MaxInt64), " ORDER BY at, run"
+	if a.NewestFirst {
+		order = " ORDER BY at DESC, run DESC"
+	}
+	switch {
+	case a.After == nil:
+	case a.NewestFirst:
+		until = min(until-1, a.After.At) + 1
+		where(true, "(at <> ? OR run < ?)", a.After.At, a.After.Run)
+	default:
+		since = max(since, a.After.At)
+		where(true, "(at <> ? OR run > ?)", a.After.At, a.After.Run)
+	}
+	where(true, "at >= COALESCE((SELECT before_at FROM removed_workspaces WHERE id = ? AND before_at > ?), ?)", a.Workspace, since, since)
+	where(true, "at < ?", until)
 	where(a.Action != "", "action = ?", a.Action)
 	where(a.Actor != "", "actor = ?", a.Actor)
 	where(a.Connector != "", "connector = ?", a.Connector)
 	where(a.Target != "", "target = ?", a.Target)
 	where(a.Outcome != "", "CASE WHEN outcome <> '' THEN outcome WHEN run = ? THEN 'running' ELSE 'outcome_unknown' END = ?", a.Run, a.Outcome)
-	where(a.Since != 0, "at >= ?", a.Since)
-	where(a.Until != 0, "at < ?", a.Until)
-	beyond, order := ">", " ORDER BY at, run"
-	if a.NewestFirst {
-		beyond, order = "<", " ORDER BY at DESC, run DESC"
-	}
-	if a.After != nil {
-		where(true, "(at, run) "+beyond+" (?, ?)", a.After.At, a.After.Run)
-	}
 	return list[AuditEntry](ctx, q, query+order+" LIMIT ?", append(args, a.Limit)...)
 }
 
