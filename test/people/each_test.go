@@ -62,14 +62,15 @@ type shared struct {
 func newShared(w *world) *shared {
 	s := &shared{world: w, authority: oauthtest.NewServer(w.t, oauthtest.Options{})}
 	protect := s.authority.Protect(oauthtest.Protection{})
+	var questions asker
 	s.server = mcptest.NewServer(w.t, mcptest.Options{
-		SSE: true, Tools: []string{mcptest.Tool("read", true), mcptest.Tool("write", false)},
+		SSE: true, Tools: []string{mcptest.Tool("read", true), mcptest.Tool("write", false), mcptest.Tool("ask", true)},
 		Intercept: func(rw http.ResponseWriter, r *mcptest.Request) bool {
 			refused := protect(rw, r)
 			if token := r.Params.Meta["progressToken"]; !refused && token != nil {
 				mcptest.Event(rw, fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%s,"progress":1,"message":%q}}`, token, r.Params.Arguments))
 			}
-			return refused
+			return refused || questions.intercept(rw, r)
 		},
 	})
 	admin := w.operator.token
