@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -33,14 +32,14 @@ func serveCommand(app *cli.App) *cobra.Command {
 			return fault.New(fault.Invalid, "%q is not a value for --max-buffered.", maxBuffered).Then("Give a size of 1MiB or more, such as 1GiB.")
 		}
 		config.MaxBuffered = int64(size)
-		config.Database = secret.New(cmp.Or(database, os.Getenv("TOOLWICKET_DATABASE")))
+		config.Database = secret.New(database)
 		config.Key = secret.New(os.Getenv("TOOLWICKET_KEY"))
 		config.Log = slog.New(slog.NewTextHandler(os.Stderr, nil))
 		return serve(ctx, app, config, withDemo)
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&config.Listen, "listen", node.DefaultListen, "the `address` to listen at")
-	flags.StringVar(&database, "database", "", "a postgres:// `address`, in place of SQLite in the data folder (or TOOLWICKET_DATABASE)")
+	flags.StringVar(&database, "database", "", "a postgres:// `address`, in place of SQLite in the data folder")
 	flags.StringVar(&config.PublicURL, "public-url", "", "the `URL` at which people and agents reach Toolwicket, behind a proxy")
 	flags.StringVar(&config.ClientMetadataURL, "client-metadata-url", "", "the https `URL` of a public copy of /signin/client.json, where Toolwicket itself is not public")
 	flags.StringVar(&config.CAFile, "ca-file", "", "a PEM `file` of roots to trust for servers, besides the system's")
@@ -50,7 +49,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 	flags.StringVar(&maxBuffered, "max-buffered", humanize.IBytes(node.DefaultMaxBuffered), "the `size` of all large bodies in flight; a connector gets a quarter")
 	flags.DurationVar(&config.Drain, "drain", node.DefaultDrain, "how long calls may go on after a signal to stop")
 	flags.BoolVar(&withDemo, "demo", false, "add a built-in example server and an agent, and print a client's config")
-	return cmd
+	return cli.WithEnvironment(cmd)
 }
 
 func serve(ctx context.Context, app *cli.App, config node.Config, withDemo bool) error {

@@ -85,3 +85,17 @@ func TestTheCredentialNeverGoesToADeadServersAddress(t *testing.T) {
 		t.Errorf("it said %s, after %d requests", output, len(successor.Requests("")))
 	}
 }
+
+func TestFlagsCanBeVariables(t *testing.T) {
+	t.Parallel()
+	child := testenv.NewChild(t)
+	child.Env = []string{"TOOLWICKET_DRAIN=canary"}
+	if refuses(t, child, "TOOLWICKET_DRAIN", "--drain", "25s"); strings.Contains(child.Output(), "canary") {
+		t.Errorf("it repeats the value: %s", child.Output())
+	}
+
+	// The child has --listen, which wins. An env file that was saved on Windows leaves a carriage return.
+	child.Env = []string{"TOOLWICKET_PUBLIC_URL=https://tools.example.com\r", "TOOLWICKET_DEMO=true", "TOOLWICKET_DRAIN=", "TOOLWICKET_LISTEN=nowhere"}
+	child.Launch()
+	child.Await(`serving at https://tools\.example\.com\n(?s:.*)The demo is ready`)
+}
