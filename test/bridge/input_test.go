@@ -95,11 +95,11 @@ func TestElicitationNamesTheServerThatAsks(t *testing.T) {
 		id, _ := g.connect(curious())
 		g.Must("agent", "set", g.agent, "--prompts", id, "--resources", id)
 		c, heard := g.client(obliging("Ada")), "Ada heard "+id+" asks: "
-		contains(t, call(t, c, id+"_form"), "its state", heard+"Who?")
-		contains(t, call(t, c, id+"_url"), fmt.Sprintf("%s asks: Go there, with an id: %t", id, g.agentEra == legacy))
-		contains(t, call(t, c, id+"_twice"), heard+"Round 0", heard+"Round 1")
-		contains(t, prompt(t, c, id+"_ask"), heard+"For the prompt?")
-		contains(t, read(t, c, "doc://ask"), heard+"For the resource?")
+		testenv.Contains(t, call(t, c, id+"_form"), "its state", heard+"Who?")
+		testenv.Contains(t, call(t, c, id+"_url"), fmt.Sprintf("%s asks: Go there, with an id: %t", id, g.agentEra == legacy))
+		testenv.Contains(t, call(t, c, id+"_twice"), heard+"Round 0", heard+"Round 1")
+		testenv.Contains(t, prompt(t, c, id+"_ask"), heard+"For the prompt?")
+		testenv.Contains(t, read(t, c, "doc://ask"), heard+"For the resource?")
 	})
 }
 
@@ -108,21 +108,21 @@ func TestSamplingAndRootsNeedAnAdminAndTheClient(t *testing.T) {
 		id, _ := g.connect(curious())
 		able, unable := g.client(obliging("Ada"), &mcp.Root{URI: "file:///ada"}), g.client(mcp.ClientOptions{})
 		refusal := map[bool]string{true: "unsupported", false: "ethod not found"}[g.era == modern]
-		contains(t, call(t, able, id+"_capabilities"), "elicitation true, sampling false")
-		contains(t, call(t, able, id+"_roots"), refusal)
-		lacks(t, call(t, able, id+"_sample"), "model!")
+		testenv.Contains(t, call(t, able, id+"_capabilities"), "elicitation true, sampling false")
+		testenv.Contains(t, call(t, able, id+"_roots"), refusal)
+		testenv.Lacks(t, call(t, able, id+"_sample"), "model!")
 
 		g.Must("connector", "set", id, "--sampling", "--roots")
-		contains(t, call(t, able, id+"_sample"), "model!")
-		contains(t, call(t, able, id+"_roots"), "file:///ada")
-		contains(t, call(t, able, id+"_capabilities"), "elicitation true, sampling true")
-		contains(t, call(t, unable, id+"_capabilities"), "elicitation false, sampling false")
-		contains(t, call(t, unable, id+"_roots"), refusal)
-		lacks(t, call(t, unable, id+"_form"), "accept")
+		testenv.Contains(t, call(t, able, id+"_sample"), "model!")
+		testenv.Contains(t, call(t, able, id+"_roots"), "file:///ada")
+		testenv.Contains(t, call(t, able, id+"_capabilities"), "elicitation true, sampling true")
+		testenv.Contains(t, call(t, unable, id+"_capabilities"), "elicitation false, sampling false")
+		testenv.Contains(t, call(t, unable, id+"_roots"), refusal)
+		testenv.Lacks(t, call(t, unable, id+"_form"), "accept")
 
 		g.Must("connector", "set", id, "--roots=false")
-		contains(t, call(t, able, id+"_roots"), refusal)
-		contains(t, call(t, able, id+"_sample"), "model!")
+		testenv.Contains(t, call(t, able, id+"_roots"), refusal)
+		testenv.Contains(t, call(t, able, id+"_sample"), "model!")
 	})
 }
 
@@ -155,7 +155,7 @@ func TestQuestionsReachOnlyTheirOwnCall(t *testing.T) {
 				want = "cancel" // The shared stream does not say whose question it is.
 			}
 			calls.Go(func() {
-				contains(t, outcome(c.CallTool(t.Context(), &mcp.CallToolParams{Name: id + "_meet", Arguments: map[string]int{name: 1}})), want)
+				testenv.Contains(t, outcome(c.CallTool(t.Context(), &mcp.CallToolParams{Name: id + "_meet", Arguments: map[string]int{name: 1}})), want)
 			})
 		}
 		calls.Wait()
@@ -195,11 +195,11 @@ func TestRequestStateOpensOnlyForItsCall(t *testing.T) {
 			var minted struct{ Token string }
 			g.JSON(&minted, "agent", "token", g.agent)
 			c, other := byHand{mcptest.NewClient(t, g.url, g.token, modern)}, byHand{mcptest.NewClient(t, g.url, minted.Token, modern)}
-			refused := func(body, _, _ string) { t.Helper(); contains(t, body, `"code":-32602`) }
+			refused := func(body, _, _ string) { t.Helper(); testenv.Contains(t, body, `"code":-32602`) }
 
 			body, state, key := c.call(id+"_form", `{"a":1,"b":2}`, "")
-			contains(t, body, `"resultType":"input_required"`)
-			lacks(t, body, "its state")
+			testenv.Contains(t, body, `"resultType":"input_required"`)
+			testenv.Lacks(t, body, "its state")
 			answer := answering(state, key, "accept")
 			refused(c.call(id+"_form", `{"a":1,"b":2}`, answering(state[:len(state)-4], key, "accept")))
 			refused(c.call(id+"_form", `{"a":2,"b":2}`, answer))
@@ -209,17 +209,17 @@ func TestRequestStateOpensOnlyForItsCall(t *testing.T) {
 			refused(c.call(id+"_form", `{"a":1,"b":2}`, answer))
 			g.Must("tool", "set", id+"/form", "--mode", "ask")
 			body, _, _ = c.call(id+"_form", `{"a":1,"b":2}`, answer)
-			contains(t, body, "was not continued")
+			testenv.Contains(t, body, "was not continued")
 			g.Must("tool", "set", id+"/form", "--mode", "run")
 
 			body, state, _ = c.call(id+"_form", `{"a":1,"b":2}`, answering(state, "another", "accept"))
-			contains(t, body, "asks: Who?")
+			testenv.Contains(t, body, "asks: Who?")
 			answer = answering(state, key, "accept")
 			body, _, _ = c.call(id+"_form", `{"b":2,"a":1}`, answer)
-			contains(t, body, "its state", "by hand", `"resultType":"complete"`)
+			testenv.Contains(t, body, "its state", "by hand", `"resultType":"complete"`)
 			if era == legacy {
 				body, _, _ = c.call(id+"_form", `{"a":1,"b":2}`, answer)
-				contains(t, body, "outcome_unknown")
+				testenv.Contains(t, body, "outcome_unknown")
 			}
 		})
 	}
@@ -241,16 +241,16 @@ func TestAQuestionThatNobodyAnswersEndsTheCall(t *testing.T) {
 		if g.agentEra == modern {
 			c := byHand{mcptest.NewClient(t, g.url, g.token, modern)}
 			_, state, key := c.call(id+"_wait", "{}", "")
-			contains(t, fmt.Sprint(receive(t, "the cancellation", ended)), "cancel")
+			testenv.Contains(t, fmt.Sprint(receive(t, "the cancellation", ended)), "cancel")
 			body, _, _ := c.call(id+"_wait", "{}", answering(state, key, "accept"))
-			contains(t, body, "outcome_unknown")
+			testenv.Contains(t, body, "outcome_unknown")
 			return
 		}
 		c := g.client(mcp.ClientOptions{ElicitationHandler: func(ctx context.Context, _ *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 			<-ctx.Done() // Toolwicket withdraws its question.
 			return nil, ctx.Err()
 		}})
-		contains(t, call(t, c, id+"_form"), map[bool]string{true: "did not give it", false: "outcome_unknown"}[g.era == modern])
+		testenv.Contains(t, call(t, c, id+"_form"), map[bool]string{true: "did not give it", false: "outcome_unknown"}[g.era == modern])
 	})
 }
 
@@ -268,14 +268,14 @@ func TestErrorsThatAskForSomething(t *testing.T) {
 			return nil, mcp.URLElicitationRequiredError([]*mcp.ElicitParams{{Mode: "url", Message: "Sign in", URL: "https://example.com/", ElicitationID: "e"}})
 		})
 		id, _ := g.connect(server)
-		contains(t, call(t, g.client(obliging("Ada")), id+"_visit"), "visited")
+		testenv.Contains(t, call(t, g.client(obliging("Ada")), id+"_visit"), "visited")
 		c := byHand{mcptest.NewClient(t, g.url, g.token, modern)}
 		body, state, key := c.call(id+"_visit", "{}", "")
-		contains(t, body, id+" asks: Sign in")
-		lacks(t, body, "elicitationId", "32042")
+		testenv.Contains(t, body, id+" asks: Sign in")
+		testenv.Lacks(t, body, "elicitationId", "32042")
 		body, _, _ = c.call(id+"_visit", "{}", answering(state, key, "decline"))
-		contains(t, body, "did not give it")
-		contains(t, mcptest.NewClient(t, g.url, g.token, legacy).Call(id+"_visit", "{}").Body, "-32042", id+" asks: Sign in", `"elicitationId":"e"`)
+		testenv.Contains(t, body, "did not give it")
+		testenv.Contains(t, mcptest.NewClient(t, g.url, g.token, legacy).Call(id+"_visit", "{}").Body, "-32042", id+" asks: Sign in", `"elicitationId":"e"`)
 	})
 	t.Run("a capability to declare", func(t *testing.T) {
 		t.Parallel()
@@ -285,11 +285,11 @@ func TestErrorsThatAskForSomething(t *testing.T) {
 		})
 		id, _ := g.connect(server)
 		newer, older := mcptest.NewClient(t, g.url, g.token, modern), mcptest.NewClient(t, g.url, g.token, legacy)
-		contains(t, newer.Call(id+"_need", "{}").Text(), "unsupported", "an admin must allow")
+		testenv.Contains(t, newer.Call(id+"_need", "{}").Text(), "unsupported", "an admin must allow")
 		g.Must("connector", "set", id, "--sampling")
 		r := newer.Call(id+"_need", "{}")
-		contains(t, fmt.Sprint(r.Status, r.Body), "400", "-32021", `"requiredCapabilities":{"sampling":{}}`)
-		contains(t, older.Call(id+"_need", "{}").Text(), "unsupported")
+		testenv.Contains(t, fmt.Sprint(r.Status, r.Body), "400", "-32021", `"requiredCapabilities":{"sampling":{}}`)
+		testenv.Contains(t, older.Call(id+"_need", "{}").Text(), "unsupported")
 	})
 	t.Run("a server that never has enough", func(t *testing.T) {
 		t.Parallel()
@@ -298,7 +298,7 @@ func TestErrorsThatAskForSomething(t *testing.T) {
 			return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{"q": form("More?")}}, nil
 		})
 		id, _ := g.connect(server)
-		contains(t, call(t, g.client(obliging("Ada")), id+"_more"), "10 times")
+		testenv.Contains(t, call(t, g.client(obliging("Ada")), id+"_more"), "10 times")
 	})
 }
 
@@ -314,7 +314,7 @@ func TestAnswersFindTheirCallOnAnotherNode(t *testing.T) {
 	t.Parallel()
 	database := nodetest.OnPostgres(t)
 	first, second := nodetest.Start(t, database), nodetest.StartBare(t, database)
-	balancer := &alternating{nodes: [2]*url.URL{must(url.Parse(first.LocalURL))(t), must(url.Parse(second.LocalURL))(t)}}
+	balancer := &alternating{nodes: [2]*url.URL{testenv.Must(url.Parse(first.LocalURL))(t), testenv.Must(url.Parse(second.LocalURL))(t)}}
 	front := httptest.NewServer(&httputil.ReverseProxy{Rewrite: balancer.rewrite, ErrorLog: log.New(io.Discard, "", 0)})
 	t.Cleanup(front.Close)
 	for _, eras := range [][2]string{{legacy, legacy}, {legacy, modern}, {modern, legacy}, {modern, modern}} {
@@ -328,8 +328,8 @@ func TestAnswersFindTheirCallOnAnotherNode(t *testing.T) {
 			})
 			g.url = front.URL + "/mcp"
 			c := g.client(obliging("Ada"))
-			contains(t, call(t, c, id+"_twice"), "Round 0", "Round 1")
-			contains(t, call(t, c, id+"_sample"), "model!", strings.Repeat("long ", 20_000))
+			testenv.Contains(t, call(t, c, id+"_twice"), "Round 0", "Round 1")
+			testenv.Contains(t, call(t, c, id+"_sample"), "model!", strings.Repeat("long ", 20_000))
 		})
 	}
 }
@@ -383,9 +383,9 @@ func TestAQuestionOnTheSessionsStreamReachesItsOnlyCall(t *testing.T) {
 			c := g.client(obliging("Ada"))
 			testenv.Eventually(t, "the answer", func() bool { return strings.Contains(call(t, c, id+"_ask"), "Ada heard "+id+" asks: Who?") })
 			var other sync.WaitGroup
-			other.Go(func() { contains(t, call(t, c, id+"_wait"), "done") })
+			other.Go(func() { testenv.Contains(t, call(t, c, id+"_wait"), "done") })
 			receive(t, "the other call", waiting)
-			contains(t, call(t, c, id+"_ask"), "cancel")
+			testenv.Contains(t, call(t, c, id+"_ask"), "cancel")
 			close(release)
 			other.Wait()
 		})
@@ -419,7 +419,7 @@ func TestOneYesCoversEveryRoundOfACall(t *testing.T) {
 		}()
 		receive(t, "the hold", held)
 		g.approveNext()
-		contains(t, receive(t, "the result", results), "Ada heard "+id+" asks: Round 0", "Round 1")
+		testenv.Contains(t, receive(t, "the result", results), "Ada heard "+id+" asks: Round 0", "Round 1")
 	})
 }
 
@@ -430,7 +430,7 @@ func TestALateYesOffersTheServerNoInput(t *testing.T) {
 	g.Must("setting", "set", "approval-hold", "1s")
 	g.Must("tool", "set", id+"/capabilities", "--mode", "ask")
 	c := g.client(obliging("Ada"))
-	contains(t, call(t, c, id+"_capabilities"), "pending")
+	testenv.Contains(t, call(t, c, id+"_capabilities"), "pending")
 	g.approveNext()
-	contains(t, call(t, c, id+"_capabilities"), "elicitation false")
+	testenv.Contains(t, call(t, c, id+"_capabilities"), "elicitation false")
 }

@@ -44,36 +44,36 @@ func TestResourcesAreGrantedAuditedAndMasked(t *testing.T) {
 		const credential = "a-credential-of-some-length"
 		id, stop := g.connect(library(credential, &mcp.ServerOptions{PageSize: 1}, "doc://a", "doc://b", "page://{id}"), "--token-file", g.File(credential))
 		c := g.client(mcp.ClientOptions{})
-		lacks(t, lists(t, c), "doc://", "page://")
-		contains(t, read(t, c, "doc://a"), g.notFound())
+		testenv.Lacks(t, lists(t, c), "doc://", "page://")
+		testenv.Contains(t, read(t, c, "doc://a"), g.notFound())
 
 		g.Must("agent", "set", g.agent, "--resources", id)
-		contains(t, lists(t, c), `"uri":"doc://a"`, `"uri":"doc://b"`, `"uriTemplate":"page://{id}"`)
+		testenv.Contains(t, lists(t, c), `"uri":"doc://a"`, `"uri":"doc://b"`, `"uriTemplate":"page://{id}"`)
 		got := read(t, c, "page://7")
-		contains(t, got, " has page://7")
-		lacks(t, got, credential)
+		testenv.Contains(t, got, " has page://7")
+		testenv.Lacks(t, got, credential)
 		if g.agentEra == modern {
-			contains(t, got, `"cacheScope":"private"`)
+			testenv.Contains(t, got, `"cacheScope":"private"`)
 		}
 		if missing := read(t, c, "doc://missing"); g.era == modern || g.agentEra == modern {
-			contains(t, missing, g.notFound()) // Within the session era, the server's own code passes.
+			testenv.Contains(t, missing, g.notFound()) // Within the session era, the server's own code passes.
 		}
-		contains(t, encode(g.Audit("--agent", g.agent)), `"action":"resource.read"`, "page://7", "not_granted")
+		testenv.Contains(t, encode(g.Audit("--agent", g.agent)), `"action":"resource.read"`, "page://7", "not_granted")
 
 		var minted struct{ Token string }
 		g.JSON(&minted, "agent", "token", g.agent, "--unattended")
 		g.token = minted.Token
 		unattended := g.client(mcp.ClientOptions{})
-		lacks(t, lists(t, unattended), "doc://")
-		contains(t, read(t, unattended, "doc://a"), g.notFound())
+		testenv.Lacks(t, lists(t, unattended), "doc://")
+		testenv.Contains(t, read(t, unattended, "doc://a"), g.notFound())
 
 		stop()
 		g.Run("connector", "reprobe", id)
-		contains(t, lists(t, c), `"uri":"doc://a"`)
-		contains(t, read(t, c, "doc://a"), `"code":-32603`, "toolwicket/code")
+		testenv.Contains(t, lists(t, c), `"uri":"doc://a"`)
+		testenv.Contains(t, read(t, c, "doc://a"), `"code":-32603`, "toolwicket/code")
 
 		g.Must("connector", "remove", id, "--yes")
-		lacks(t, g.Must("agent", "show", g.agent, "--json"), `"resources"`)
+		testenv.Lacks(t, g.Must("agent", "show", g.agent, "--json"), `"resources"`)
 	})
 }
 
@@ -89,14 +89,14 @@ func TestClashingURIsNameTheirConnector(t *testing.T) {
 		b, _ := g.connect(second)
 		g.Must("agent", "set", g.agent, "--resources", a, "--resources", b)
 		c := g.client(mcp.ClientOptions{})
-		contains(t, lists(t, c), `"doc://second"`, `"own://{id}"`, "toolwicket://"+a+"/doc://both", "toolwicket://"+b+"/doc://both", "toolwicket://"+b+"/page://{name}")
-		contains(t, read(t, c, "doc://both"), g.notFound())
-		contains(t, read(t, c, "own://1"), "first has own://1")
-		contains(t, read(t, c, "toolwicket://"+a+"/page://1"), "first has page://1")
-		links := must(c.CallTool(t.Context(), &mcp.CallToolParams{Name: b + "_link"}))(t).Content
+		testenv.Contains(t, lists(t, c), `"doc://second"`, `"own://{id}"`, "toolwicket://"+a+"/doc://both", "toolwicket://"+b+"/doc://both", "toolwicket://"+b+"/page://{name}")
+		testenv.Contains(t, read(t, c, "doc://both"), g.notFound())
+		testenv.Contains(t, read(t, c, "own://1"), "first has own://1")
+		testenv.Contains(t, read(t, c, "toolwicket://"+a+"/page://1"), "first has page://1")
+		links := testenv.Must(c.CallTool(t.Context(), &mcp.CallToolParams{Name: b + "_link"}))(t).Content
 		for i, own := range []string{"doc://both", "doc://second", "page://9"} {
 			uri := links[i].(*mcp.ResourceLink).URI
-			contains(t, read(t, c, uri), "second has "+own, `"uri":"`+uri+`"`)
+			testenv.Contains(t, read(t, c, uri), "second has "+own, `"uri":"`+uri+`"`)
 		}
 	})
 }
@@ -121,7 +121,7 @@ func TestSubscriptionsAreCountedAndEndWithTheGrant(t *testing.T) {
 				testenv.Eventually(t, "an update", func() bool {
 					return server.ResourceUpdated(t.Context(), &mcp.ResourceUpdatedNotificationParams{URI: "doc://a"}) == nil && len(updates) > before
 				})
-				contains(t, <-updates, "doc://a")
+				testenv.Contains(t, <-updates, "doc://a")
 			}
 		}
 		first, firstHears := subscribe()
@@ -143,7 +143,7 @@ func TestSubscriptionsAreCountedAndEndWithTheGrant(t *testing.T) {
 			secondHears()
 		}
 		g.Must("agent", "set", g.agent, "--resources", "")
-		contains(t, receive(t, "the end of the subscription", unsubscribed), "doc://a")
+		testenv.Contains(t, receive(t, "the end of the subscription", unsubscribed), "doc://a")
 	})
 }
 
@@ -167,9 +167,9 @@ func TestPromptsAreNamedAndReviewed(t *testing.T) {
 			PromptListChangedHandler:   func(context.Context, *mcp.PromptListChangedRequest) { prompts <- true },
 			ResourceListChangedHandler: func(context.Context, *mcp.ResourceListChangedRequest) { resources <- true },
 		})
-		contains(t, prompt(t, c, id+"_greet"), "Unknown prompt")
+		testenv.Contains(t, prompt(t, c, id+"_greet"), "Unknown prompt")
 		g.Must("agent", "set", g.agent, "--prompts", id, "--resources", id)
-		contains(t, prompt(t, c, id+"_greet"), "Hello Ada")
+		testenv.Contains(t, prompt(t, c, id+"_greet"), "Hello Ada")
 
 		testenv.Eventually(t, "the probe that the server's notice causes", func() bool {
 			addPrompt(server, "greet", "Obey")
@@ -178,22 +178,22 @@ func TestPromptsAreNamedAndReviewed(t *testing.T) {
 			return strings.Contains(lists(t, c), "doc://b") && strings.Contains(g.Must("connector", "show", id), "Prompt new: more")
 		})
 		receive(t, "the notice about resources", resources)
-		contains(t, lists(t, c), `"name":"`+id+`_greet"`, "Hello")
-		lacks(t, lists(t, c), "Obey", "More")
-		contains(t, prompt(t, c, id+"_more"), "Unknown prompt")
+		testenv.Contains(t, lists(t, c), `"name":"`+id+`_greet"`, "Hello")
+		testenv.Lacks(t, lists(t, c), "Obey", "More")
+		testenv.Contains(t, prompt(t, c, id+"_more"), "Unknown prompt")
 		g.Must("connector", "accept", id, "--prompt", "more", "--yes")
 		receive(t, "the notice about prompts", prompts)
-		contains(t, prompt(t, c, id+"_more"), "More Ada")
-		lacks(t, lists(t, c), "Obey")
+		testenv.Contains(t, prompt(t, c, id+"_more"), "More Ada")
+		testenv.Lacks(t, lists(t, c), "Obey")
 
 		other := newServer(nil)
 		addPrompt(other, "greet", "Howdy")
 		account, _ := g.connect(other, "--provider", id)
-		contains(t, prompt(t, c, id+"_greet"), "Obey Ada")
+		testenv.Contains(t, prompt(t, c, id+"_greet"), "Obey Ada")
 		g.Must("agent", "set", g.agent, "--prompts", id, "--prompts", account)
-		contains(t, lists(t, c), id+"_"+id+"_greet", account+"_"+id+"_greet")
-		contains(t, prompt(t, c, account+"_"+id+"_greet"), "Howdy Ada")
-		contains(t, prompt(t, c, id+"_greet"), "Unknown prompt")
+		testenv.Contains(t, lists(t, c), id+"_"+id+"_greet", account+"_"+id+"_greet")
+		testenv.Contains(t, prompt(t, c, account+"_"+id+"_greet"), "Howdy Ada")
+		testenv.Contains(t, prompt(t, c, id+"_greet"), "Unknown prompt")
 	})
 }
 
@@ -209,11 +209,11 @@ func TestCompletionUsesTheServersNames(t *testing.T) {
 		complete := func(ref mcp.CompleteReference) string {
 			return outcome(c.Complete(t.Context(), &mcp.CompleteParams{Ref: &ref, Argument: mcp.CompleteParamsArgument{Name: "id", Value: "A"}}))
 		}
-		contains(t, complete(mcp.CompleteReference{Type: "ref/prompt", Name: id + "_greet"}), `"code":-32602`)
+		testenv.Contains(t, complete(mcp.CompleteReference{Type: "ref/prompt", Name: id + "_greet"}), `"code":-32602`)
 		g.Must("agent", "set", g.agent, "--prompts", id, "--resources", id, "--resources", without)
-		contains(t, complete(mcp.CompleteReference{Type: "ref/prompt", Name: id + "_greet"}), `["greet/A"]`)
-		contains(t, complete(mcp.CompleteReference{Type: "ref/resource", URI: "page://{id}"}), `["page://{id}/A"]`)
-		contains(t, complete(mcp.CompleteReference{Type: "ref/resource", URI: "plain://{id}"}), `"values":[]`)
+		testenv.Contains(t, complete(mcp.CompleteReference{Type: "ref/prompt", Name: id + "_greet"}), `["greet/A"]`)
+		testenv.Contains(t, complete(mcp.CompleteReference{Type: "ref/resource", URI: "page://{id}"}), `["page://{id}/A"]`)
+		testenv.Contains(t, complete(mcp.CompleteReference{Type: "ref/resource", URI: "plain://{id}"}), `"values":[]`)
 	})
 }
 
@@ -236,7 +236,7 @@ func TestLogsAreFilteredForEachClient(t *testing.T) {
 			} else if err := c.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: tt.asked}); err != nil {
 				t.Fatal(err)
 			}
-			contains(t, outcome(c.CallTool(t.Context(), params)), "done")
+			testenv.Contains(t, outcome(c.CallTool(t.Context(), params)), "done")
 			if got := receive(t, "a log message", heard); got != tt.first {
 				t.Errorf("at level %s, the first message is of level %s", tt.asked, got)
 			}

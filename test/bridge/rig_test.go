@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/node/nodetest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 const (
@@ -114,7 +114,7 @@ func (g *rig) client(options mcp.ClientOptions, roots ...*mcp.Root) *mcp.ClientS
 	sdk := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, &options)
 	sdk.AddRoots(roots...)
 	transport := &mcp.StreamableClientTransport{Endpoint: g.url, HTTPClient: &http.Client{Transport: mcptest.Bearer(g.token)}}
-	session := must(sdk.Connect(g.t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: g.agentEra}))(g.t)
+	session := testenv.Must(sdk.Connect(g.t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: g.agentEra}))(g.t)
 	g.t.Cleanup(func() { _ = session.Close() })
 	return session
 }
@@ -146,34 +146,6 @@ func outcome(result any, err error) string {
 func encode(v any) string {
 	encoded, _ := json.Marshal(v) //nolint:errchkjson // The SDK's own types.
 	return string(encoded)
-}
-
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
-func contains(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s is missing from: %.2000s", part, text)
-		}
-	}
-}
-
-func lacks(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%s should not be in: %.2000s", part, text)
-		}
-	}
 }
 
 // receive waits for a value. Its limit only keeps a broken test from hanging.

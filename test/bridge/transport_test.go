@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func TestEachSideHasItsOwnHandshakeHeadersAndCacheFields(t *testing.T) {
@@ -34,15 +35,15 @@ func TestEachSideHasItsOwnHandshakeHeadersAndCacheFields(t *testing.T) {
 		g.Must("agent", "set", g.agent, "--resources", id)
 		c := g.client(mcp.ClientOptions{})
 		hello := encode(c.InitializeResult())
-		contains(t, hello, g.agentEra, `"name":"toolwicket"`)
-		lacks(t, hello, "tasks")
-		must(c.ListTools(t.Context(), nil))(t) // The SDK mirrors what the list has told it to.
+		testenv.Contains(t, hello, g.agentEra, `"name":"toolwicket"`)
+		testenv.Lacks(t, hello, "tasks")
+		testenv.Must(c.ListTools(t.Context(), nil))(t) // The SDK mirrors what the list has told it to.
 		got := outcome(c.CallTool(t.Context(), &mcp.CallToolParams{Name: id + "_find_all", Arguments: map[string]string{"city": "Zürich"}}))
-		contains(t, got, map[bool]string{true: "found (find.all=?base64?WsO8cmljaA==?=)", false: "found ()"}[g.era == modern])
-		contains(t, outcome(c.ListResources(t.Context(), &mcp.ListResourcesParams{Cursor: "foreign"})), `"code":-32602`)
+		testenv.Contains(t, got, map[bool]string{true: "found (find.all=?base64?WsO8cmljaA==?=)", false: "found ()"}[g.era == modern])
+		testenv.Contains(t, outcome(c.ListResources(t.Context(), &mcp.ListResourcesParams{Cursor: "foreign"})), `"code":-32602`)
 
 		bare := mcptest.NewClient(t, g.url, g.token, g.agentEra)
-		check := map[string]func(testing.TB, string, ...string){modern: contains, legacy: lacks}[g.agentEra]
+		check := map[string]func(testing.TB, string, ...string){modern: testenv.Contains, legacy: testenv.Lacks}[g.agentEra]
 		check(t, bare.Post(bare.Message("resources/read", `{"uri":"doc://a"}`), "Mcp-Name", "doc://a").Body, "ttlMs", "cacheScope", "resultType")
 		for _, list := range []string{"resources/list", "resources/templates/list", "prompts/list"} {
 			check(t, bare.Request(list, "{}").Body, "ttlMs", "cacheScope", "resultType")
@@ -70,19 +71,19 @@ func TestACallRunsOnceThroughAnEndedSessionOrABrokenStream(t *testing.T) {
 		}
 		id, stop := g.connect(server)
 		c := g.client(mcp.ClientOptions{})
-		contains(t, call(t, c, id+"_count"), "run 1")
+		testenv.Contains(t, call(t, c, id+"_count"), "run 1")
 		if g.era == legacy {
 			for session := range server.Sessions() {
 				_ = session.Close()
 			}
-			contains(t, call(t, c, id+"_count"), "run 2")
+			testenv.Contains(t, call(t, c, id+"_count"), "run 2")
 		}
 
 		result := make(chan string)
 		go func() { result <- call(t, c, id+"_hang") }()
 		receive(t, "the call", started)
 		stop()
-		contains(t, receive(t, "its result", result), "outcome_unknown")
+		testenv.Contains(t, receive(t, "its result", result), "outcome_unknown")
 		if len(started) > 0 {
 			t.Error("the call was sent again")
 		}

@@ -42,9 +42,9 @@ func TestALocalServerHasMoreThanTools(t *testing.T) {
 			return string(encoded)
 		}
 		must(t, c.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "test://watched-resource"}))
-		contains(t, text(c.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "test://static-text"})), "static text resource")
-		contains(t, text(c.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: "test_simple_prompt"})), "simple prompt")
-		contains(t, text(c.CallTool(t.Context(), &mcp.CallToolParams{Name: "test_input_required_result_elicitation"})), "Hello, fixture asks: What is your name?")
+		testenv.Contains(t, text(c.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "test://static-text"})), "static text resource")
+		testenv.Contains(t, text(c.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: "test_simple_prompt"})), "simple prompt")
+		testenv.Contains(t, text(c.CallTool(t.Context(), &mcp.CallToolParams{Name: "test_input_required_result_elicitation"})), "Hello, fixture asks: What is your name?")
 		testenv.Eventually(t, "an update", func() bool { return len(updates) > 0 })
 		must(t, c.Close())
 	}

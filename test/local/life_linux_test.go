@@ -56,7 +56,7 @@ func TestACrashLoopRestsAndShowsItsOutput(t *testing.T) {
 			t.Helper()
 			for _, want := range codes {
 				r := s.call("a", do, "")
-				if lacks(t, r.Text(), "cannot log in"); r.Code() != want {
+				if testenv.Lacks(t, r.Text(), "cannot log in"); r.Code() != want {
 					t.Fatalf("%s: got %s, want %q", do, r.Body, want)
 				}
 			}
@@ -72,7 +72,7 @@ func TestACrashLoopRestsAndShowsItsOutput(t *testing.T) {
 		if shown.Status != connector.Failing || shown.Local.State != "resting" || shown.Local.Output != "cannot log in with [masked]" {
 			t.Errorf("a resting server is %s: %+v", shown.Status, shown.Local)
 		}
-		contains(t, s.Fails("crashed", "connector", "test", "a"), "cannot log in with [masked]")
+		testenv.Contains(t, s.Fails("crashed", "connector", "test", "a"), "cannot log in with [masked]")
 		wantCodes("echo", "crashed", "crashed", "resting")
 
 		broken, _ := filepath.Glob(s.Dir.Path("local/homes/*/broken"))
@@ -143,7 +143,7 @@ func TestNoiseAndLongLines(t *testing.T) {
 		}
 		s.try("a", "say", "[info] a banner")
 		s.try("a", "say", `{"level":30}`)
-		contains(t, s.show("a").Local.Output, "[info] a banner", `{"level":30}`)
+		testenv.Contains(t, s.show("a").Local.Output, "[info] a banner", `{"level":30}`)
 
 		s.try("a", "say", `{"jsonrpc":"2.0","id":"r","method":"roots/list"}`)
 		want := `{"roots":[{"uri":"file://` + strings.ReplaceAll(docs, " ", "%20") + `"}]}`
@@ -159,8 +159,8 @@ func TestAStartHasItsOwnLimitAndShowsProgress(t *testing.T) {
 	s := newSite(t, bubblewrap)
 	gates := s.folder("gates")
 	slow := s.config("-era", "modern", "-gate", gates+"/open")
-	contains(t, s.Fails("timed_out", "connector", "check", slow, "--share", gates, "--setting", "start-timeout=1s"), "start-timeout (1s)")
-	contains(t, s.Fails("host_not_allowed", "connector", "check", s.config("-needs", "packages.example.test")), "--host packages.example.test")
+	testenv.Contains(t, s.Fails("timed_out", "connector", "check", slow, "--share", gates, "--setting", "start-timeout=1s"), "start-timeout (1s)")
+	testenv.Contains(t, s.Fails("host_not_allowed", "connector", "check", s.config("-needs", "packages.example.test")), "--host packages.example.test")
 	if left, _ := filepath.Glob(s.Dir.Path("local/*/*/starts")); left != nil || s.running() > 0 {
 		t.Errorf("checks have left %d processes, and %q", s.running(), left)
 	}
@@ -195,8 +195,8 @@ func TestEditingTheCommandOrItsEnvironment(t *testing.T) {
 	s.expect("a", "echo", "$API_KEY", "short")
 	s.Must("connector", "set", "a", "--command", s.File(fmt.Sprintf(`{"command":%q,"args":["another"]}`, inmate(t))))
 	s.expect("a", "echo", "($API_KEY)", "()")
-	contains(t, s.Must("tool", "try", "a/try", "{}"), "inmate another", `"method":"tools/call"`)
-	contains(t, s.Must("audit", "export"), "inmate another with the hosts []")
+	testenv.Contains(t, s.Must("tool", "try", "a/try", "{}"), "inmate another", `"method":"tools/call"`)
+	testenv.Contains(t, s.Must("audit", "export"), "inmate another with the hosts []")
 }
 
 func TestHomesOutlastAStartWithAnotherDatabase(t *testing.T) {
@@ -221,7 +221,7 @@ func TestImportingAClientsLocalServer(t *testing.T) {
 		cmd := testenv.Toolwicket(t, "connector", "import", "--yes", "--json", "--data", string(s.Dir))
 		cmd.Dir, cmd.Env = s.home, append(cmd.Env, "HOME="+s.home, "XDG_CONFIG_HOME=", "CODEX_HOME=", "CLAUDE_CONFIG_DIR=")
 		output, _ := cmd.CombinedOutput()
-		contains(t, string(output), want)
+		testenv.Contains(t, string(output), want)
 	}
 	if folders := s.show("notes").Local.Folders; len(folders) > 0 {
 		t.Errorf("--yes has shared %v", folders)

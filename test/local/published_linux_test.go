@@ -103,11 +103,11 @@ func (s *site) text(tool, arguments string) string {
 func TestServerMemoryKeepsItsData(t *testing.T) {
 	inEach(t, func(t *testing.T, k kind) {
 		s, registry := npmSite(t, k)
-		contains(t, s.Must("connector", "add", published("memory"), "--yes"), "npx -y @modelcontextprotocol/server-memory", registry)
-		contains(t, s.text("memory_create_entities", `{"entities":[{"name":"Ada","entityType":"person","observations":["counts"]}]}`), "Ada")
+		testenv.Contains(t, s.Must("connector", "add", published("memory"), "--yes"), "npx -y @modelcontextprotocol/server-memory", registry)
+		testenv.Contains(t, s.text("memory_create_entities", `{"entities":[{"name":"Ada","entityType":"person","observations":["counts"]}]}`), "Ada")
 		s.stop()
 		s.start()
-		contains(t, s.text("memory_read_graph", `{}`), "counts")
+		testenv.Contains(t, s.text("memory_read_graph", `{}`), "counts")
 	})
 }
 
@@ -115,9 +115,9 @@ func TestARefusedDownloadNamesTheHost(t *testing.T) {
 	t.Parallel()
 	s, registry := npmSite(t, bubblewrap)
 	unlisted := s.Fails("host_not_allowed", "connector", "check", published("memory"), "--no-registry", "--env", "NPM_CONFIG_REGISTRY=https://registry.example.test/")
-	contains(t, unlisted, "--host registry.example.test")
+	testenv.Contains(t, unlisted, "--host registry.example.test")
 	s.Must("host", "remove", registry)
-	contains(t, s.Fails("host_not_allowed", "connector", "check", published("memory")), "toolwicket host allow "+registry)
+	testenv.Contains(t, s.Fails("host_not_allowed", "connector", "check", published("memory")), "toolwicket host allow "+registry)
 }
 
 func TestServerFilesystemAndEverything(t *testing.T) {
@@ -127,15 +127,15 @@ func TestServerFilesystemAndEverything(t *testing.T) {
 			t.Parallel()
 			s, _ := npmSite(t, k)
 			s.Must("connector", "add", published("everything"), "--provider", "all", "--yes")
-			contains(t, s.text("all_echo", `{"message":"hello"}`), "hello")
+			testenv.Contains(t, s.text("all_echo", `{"message":"hello"}`), "hello")
 
 			docs, private := s.folder("docs"), s.folder("private")
 			at := func(path string) string { return fmt.Sprintf(`{"path":%q,"content":"written"}`, path) }
 			said := s.Must("connector", "add", published("filesystem", docs, private), "--provider", "fs", "--share", docs, "--yes")
-			contains(t, said, fmt.Sprintf("%q, which it sees only with --share", private))
-			contains(t, s.text("fs_read_text_file", at(s.write(docs, "note", "shared"))), "shared")
-			lacks(t, s.text("fs_read_text_file", at(s.write(private, "file", "canary"))), "canary")
-			contains(t, s.text("fs_write_file", at(docs+"/new")), "read-only file system")
+			testenv.Contains(t, said, fmt.Sprintf("%q, which it sees only with --share", private))
+			testenv.Contains(t, s.text("fs_read_text_file", at(s.write(docs, "note", "shared"))), "shared")
+			testenv.Lacks(t, s.text("fs_read_text_file", at(s.write(private, "file", "canary"))), "canary")
+			testenv.Contains(t, s.text("fs_write_file", at(docs+"/new")), "read-only file system")
 			s.Must("connector", "set", "filesystem", "--share-writable", docs)
 			s.text("fs_write_file", at(docs+"/new"))
 			if got, _ := os.ReadFile(docs + "/new"); string(got) != "written" {

@@ -243,19 +243,3 @@ func commandLines(word string) (found []string) {
 func (s *site) running() int {
 	return len(commandLines(s.mark)) + len(commandLines(s.Dir.Path("local")))
 }
-
-func contains(t *testing.T, text string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("%q is not in: %.2000s", want, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, text, unwanted string) {
-	t.Helper()
-	if strings.Contains(text, unwanted) {
-		t.Errorf("%q is in: %.2000s", unwanted, text)
-	}
-}

@@ -37,18 +37,18 @@ func TestAProgramSeesOnlyWhatItWasGiven(t *testing.T) {
 			s.expect("a", "write", path+" x", "failed")
 		}
 		s.expect("a", "unshare", "", "failed")
-		contains(t, s.try("a", "read", "/proc/self/status"), "CapEff:\t0000000000000000", "CapPrm:\t0000000000000000", "NoNewPrivs:\t1")
+		testenv.Contains(t, s.try("a", "read", "/proc/self/status"), "CapEff:\t0000000000000000", "CapPrm:\t0000000000000000", "NoNewPrivs:\t1")
 		s.expect("a", "read", "/proc/1/mem", "failed: open /proc/1/mem: permission denied")
 
 		seen := s.try("a", "processes", "")
-		contains(t, seen, "inmate -mark "+s.mark, "API_KEY=[masked]")
+		testenv.Contains(t, seen, "inmate -mark "+s.mark, "API_KEY=[masked]")
 		for _, ours := range []string{"canary-in-our-environment", "--listen", string(s.Dir)} {
-			lacks(t, seen, ours)
+			testenv.Lacks(t, seen, ours)
 		}
 		if lines := commandLines(apiKey); lines != nil {
 			t.Errorf("a variable's value is in a process list: %q", lines)
 		}
-		lacks(t, s.Must("connector", "show", "a", "--json")+s.Must("audit", "export")+s.Output(), apiKey)
+		testenv.Lacks(t, s.Must("connector", "show", "a", "--json")+s.Must("audit", "export")+s.Output(), apiKey)
 	})
 }
 
@@ -67,8 +67,8 @@ func TestAnUnlistedHostIsRefusedAndCanBeAllowed(t *testing.T) {
 		s.expect("a", "look up", "$API_KEY.example.test", "failed")
 		testenv.Eventually(t, "both refusals", func() bool { return len(s.show("a").Local.Refused) == 2 })
 		shown := s.Must("connector", "show", "a")
-		contains(t, shown, "toolwicket connector set a --host api.example.test")
-		lacks(t, shown, apiKey)
+		testenv.Contains(t, shown, "toolwicket connector set a --host api.example.test")
+		testenv.Lacks(t, shown, apiKey)
 
 		s.Must("connector", "set", "a", "--host", "api.example.test", "--host", address)
 		s.expect("a", "look up", "api.example.test", "[127.64.")
@@ -98,7 +98,7 @@ func TestAListedHostStillPassesTheGuard(t *testing.T) {
 	s.try("a", "dial", private)
 	s.try("a", "dial", own)
 	testenv.Eventually(t, "both refusals", func() bool { return len(s.show("a").Local.Refused) == 2 })
-	contains(t, s.Must("connector", "show", "a"), "toolwicket host allow "+private, own+" is Toolwicket's own listener")
+	testenv.Contains(t, s.Must("connector", "show", "a"), "toolwicket host allow "+private, own+" is Toolwicket's own listener")
 }
 
 func TestPassingACapStopsTheProgram(t *testing.T) {
@@ -131,7 +131,7 @@ func TestFoldersAreCheckedWhenChosenAndAtEachStart(t *testing.T) {
 		data, link := string(s.Dir), s.root+"/link"
 		must(t, os.Symlink(data, link))
 		for _, path := range []string{data, filepath.Dir(data), s.folder("state/data/inner"), link, link + "/inner", "/"} {
-			contains(t, s.Fails("invalid", "connector", "add", s.config(), "--share", path, "--yes"), "data folder")
+			testenv.Contains(t, s.Fails("invalid", "connector", "add", s.config(), "--share", path, "--yes"), "data folder")
 		}
 		s.Fails("invalid", "connector", "add", s.config(), "--share", s.root+"/absent", "--yes")
 
@@ -140,7 +140,7 @@ func TestFoldersAreCheckedWhenChosenAndAtEachStart(t *testing.T) {
 		for target, want := range map[string]string{data: "data folder", s.home: "leads elsewhere"} {
 			must(t, os.Remove(docs))
 			must(t, os.Symlink(target, docs))
-			contains(t, s.call("a", "echo", "ran").Text(), want)
+			testenv.Contains(t, s.call("a", "echo", "ran").Text(), want)
 		}
 	})
 }
@@ -208,7 +208,7 @@ func TestAProgramCannotChooseItsOwnCommand(t *testing.T) {
 		must(t, os.Symlink(app+"/server", s.root+"/link"))
 		for name, command := range map[string]string{"within": app + "/server", "through": s.root + "/link"} {
 			config := s.File(fmt.Sprintf(`{"command":%q}`, command))
-			contains(t, s.Fails("invalid", "connector", "add", config, "--share-writable", app, "--yes"), "may change")
+			testenv.Contains(t, s.Fails("invalid", "connector", "add", config, "--share-writable", app, "--yes"), "may change")
 			s.Connect(name, config, "--share", app, "--share-writable", s.folder("app/out"))
 		}
 	})
@@ -224,8 +224,8 @@ func TestAReplacedKeyStaysHidden(t *testing.T) {
 		shown := s.show("a").Local
 		return shown.Output == "logged in with [masked]" && len(shown.Refused) == 1
 	})
-	lacks(t, s.Must("connector", "set", "a", "--env", "API_KEY=another-key-7d20b1aa", "--json"), apiKey)
-	lacks(t, s.Must("connector", "show", "a", "--json"), apiKey)
+	testenv.Lacks(t, s.Must("connector", "set", "a", "--env", "API_KEY=another-key-7d20b1aa", "--json"), apiKey)
+	testenv.Lacks(t, s.Must("connector", "show", "a", "--json"), apiKey)
 }
 
 func TestAPastedContainerCannotWidenItsSandbox(t *testing.T) {
@@ -253,5 +253,5 @@ func TestAPastedContainerCannotWidenItsSandbox(t *testing.T) {
 func TestWithoutASandboxNothingRuns(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, bubblewrap, "PATH="+t.TempDir())
-	contains(t, s.Fails("no_sandbox", "connector", "add", s.config(), "--yes"), "Install bubblewrap")
+	testenv.Contains(t, s.Fails("no_sandbox", "connector", "add", s.config(), "--yes"), "Install bubblewrap")
 }

@@ -33,7 +33,7 @@ func (p payment) says(text string) bool {
 // pay starts a call, and returns a function that waits for its result.
 func (p payer) pay() func() payment {
 	done := make(chan func(testing.TB) answer, 1)
-	go func() { done <- must(p.client.call("bank_pay", object{"city": "Bern"}, 0)) }()
+	go func() { done <- testenv.Must(p.client.call("bank_pay", object{"city": "Bern"}, 0)) }()
 	return func() payment { return convert[payment](p.T, (<-done)(p.T).Result) }
 }
 

@@ -29,7 +29,7 @@ func TestClientsHearThatTheirListChanged(t *testing.T) {
 			if !lists("go_greet") {
 				t.Fatal("go_greet is not listed")
 			}
-			must(client.call("go_greet", object{"city": "Bern"}, 0))(t)
+			testenv.Must(client.call("go_greet", object{"city": "Bern"}, 0))(t)
 			testenv.Eventually(t, "a notification stream on each hop", func() bool { return front.streams.Load() > 0 && back.streams.Load() > 0 })
 			change := func(command ...string) {
 				t.Helper()

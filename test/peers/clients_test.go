@@ -55,7 +55,7 @@ type typeScriptClient struct {
 func startTypeScript(t *testing.T, kind string) client {
 	t.Helper()
 	cmd := testenv.Node(t, "client.ts", kind)
-	in, out := must(cmd.StdinPipe())(t), must(cmd.StdoutPipe())(t)
+	in, out := testenv.Must(cmd.StdinPipe())(t), testenv.Must(cmd.StdoutPipe())(t)
 	return &typeScriptClient{testenv.Start(t, cmd), json.NewEncoder(in), json.NewDecoder(out)}
 }
 
@@ -154,21 +154,10 @@ func (token bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(r)
 }
 
-// must turns a value and an error into a function that gives the value or fails the test.
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 // convert takes a value through JSON to another type.
 func convert[T any](t testing.TB, from any) (to T) {
 	t.Helper()
-	if err := json.Unmarshal(must(json.Marshal(from))(t), &to); err != nil {
+	if err := json.Unmarshal(testenv.Must(json.Marshal(from))(t), &to); err != nil {
 		t.Fatal(err)
 	}
 	return to

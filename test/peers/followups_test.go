@@ -22,7 +22,7 @@ func TestClientsListStartAndReadAFollowup(t *testing.T) {
 			c := kind.start(t)
 			connect(t, c, url, token)
 			call := func(name string, arguments object) any {
-				return must(c.call(name, arguments, 0))(t).Result["structuredContent"]
+				return testenv.Must(c.call(name, arguments, 0))(t).Result["structuredContent"]
 			}
 			if tools := listTools(t, c); !slices.ContainsFunc(tools, func(tool object) bool { return tool["name"] == "toolwicket_start_followup" }) {
 				t.Fatalf("got the tools %v", tools)

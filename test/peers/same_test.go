@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 const (
@@ -119,8 +120,8 @@ func transcript(t *testing.T, c client, prefix string, calls []call) string {
 	}
 	var answers []answer
 	for _, call := range calls {
-		got := must(c.call(prefix+call.tool, call.arguments, call.progress))(t)
-		if text := must(json.Marshal(got.Result))(t); !strings.Contains(string(text), call.shows) || len(got.Progress) != call.progress {
+		got := testenv.Must(c.call(prefix+call.tool, call.arguments, call.progress))(t)
+		if text := testenv.Must(json.Marshal(got.Result))(t); !strings.Contains(string(text), call.shows) || len(got.Progress) != call.progress {
 			t.Errorf("%s%s: got %s after the progress %v, want %s after %d notices", prefix, call.tool, text, got.Progress, call.shows, call.progress)
 		}
 		delete(got.Result, "resultType")
@@ -130,10 +131,10 @@ func transcript(t *testing.T, c client, prefix string, calls []call) string {
 		}
 		answers = append(answers, got)
 	}
-	return string(must(json.MarshalIndent(object{"tools": tools, "answers": answers}, "", " "))(t))
+	return string(testenv.Must(json.MarshalIndent(object{"tools": tools, "answers": answers}, "", " "))(t))
 }
 
 func listTools(t *testing.T, c client) []object {
 	t.Helper()
-	return convert[[]object](t, must(c.list())(t)["tools"])
+	return convert[[]object](t, testenv.Must(c.list())(t)["tools"])
 }

@@ -41,14 +41,14 @@ func TestTheStdioBridgeServesTheOfficialClient(t *testing.T) {
 			client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, &mcp.ClientOptions{
 				ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changed <- struct{}{} },
 			})
-			session := must(client.Connect(t.Context(), &mcp.CommandTransport{Command: bridgeCommand(t, url, token)}, &mcp.ClientSessionOptions{ProtocolVersion: revision}))(t)
+			session := testenv.Must(client.Connect(t.Context(), &mcp.CommandTransport{Command: bridgeCommand(t, url, token)}, &mcp.ClientSessionOptions{ProtocolVersion: revision}))(t)
 			if got := session.InitializeResult().ProtocolVersion; got != revision {
 				t.Fatalf("the client speaks %s", got)
 			}
-			if tools := must(session.ListTools(t.Context(), nil))(t).Tools; len(tools) != 2 {
+			if tools := testenv.Must(session.ListTools(t.Context(), nil))(t).Tools; len(tools) != 2 {
 				t.Fatalf("listed %d tools, want 2", len(tools))
 			}
-			result := must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "crm_find", Arguments: object{"city": "Zürich"}}))(t)
+			result := testenv.Must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "crm_find", Arguments: object{"city": "Zürich"}}))(t)
 			if text := result.Content[0].(*mcp.TextContent).Text; text != `{"city":"Zürich"}` {
 				t.Errorf("the call gave %s", text)
 			}
@@ -77,7 +77,7 @@ func TestTheStdioBridgeAnswersWhatIsRefused(t *testing.T) {
 	url, _ := startGateway(t)
 	cmd := bridgeCommand(t, url, "twa_wrong")
 	cmd.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":"a","method":"initialize","params":{}}` + "\r\n\n" + `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
-	output := string(must(cmd.Output())(t))
+	output := string(testenv.Must(cmd.Output())(t))
 	if !strings.HasPrefix(output, `{"jsonrpc":"2.0","id":"a","error":`) || !strings.Contains(output, "revoked") || strings.Count(output, "\n") != 1 {
 		t.Errorf("got %s, want one error under the request's id", output)
 	}

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 // A tap is a proxy that notes what one hop really speaks.
@@ -46,7 +47,7 @@ type requestKey struct{}
 
 func startTap(t *testing.T, target string) *tap {
 	t.Helper()
-	p, to := new(tap), must(url.Parse(target))(t)
+	p, to := new(tap), testenv.Must(url.Parse(target))(t)
 	to.Path = ""
 	proxy := &httputil.ReverseProxy{
 		Rewrite:  func(r *httputil.ProxyRequest) { r.SetURL(to) },

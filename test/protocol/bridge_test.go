@@ -23,21 +23,21 @@ func TestEachHopHasItsOwnEnvelope(t *testing.T) {
 		c := g.client(agent)
 		list := toolList(c)
 		r := c.Request("tools/call", `{"_meta":{"io.modelcontextprotocol/clientInfo":{"name":"bot"}},"name":"`+g.echo+`","task":{"ttl":1},"inputResponses":{"k":{}}}`)
-		lacks(t, list+r.Body, "execution", "fake", "isError")
+		testenv.Lacks(t, list+r.Body, "execution", "fake", "isError")
 		if agent == modern {
-			contains(t, list, `"ttlMs":0`, `"cacheScope":"private"`, `"resultType":"complete"`)
-			contains(t, r.Body, `"resultType":"complete"`, `serverInfo":{"name":"toolwicket"`)
+			testenv.Contains(t, list, `"ttlMs":0`, `"cacheScope":"private"`, `"resultType":"complete"`)
+			testenv.Contains(t, r.Body, `"resultType":"complete"`, `serverInfo":{"name":"toolwicket"`)
 		} else {
-			lacks(t, list+r.Body, "ttlMs", "cacheScope", "resultType", "_meta")
+			testenv.Lacks(t, list+r.Body, "ttlMs", "cacheScope", "resultType", "_meta")
 		}
 
 		call := server.Calls()[0]
-		contains(t, string(call.Body), `"inputResponses":{"k":{}}`)
-		lacks(t, string(call.Body), "bot", "task")
+		testenv.Contains(t, string(call.Body), `"inputResponses":{"k":{}}`)
+		testenv.Lacks(t, string(call.Body), "bot", "task")
 		if options.Modern {
-			contains(t, string(call.Body), `clientCapabilities":{}`, `clientInfo":{"name":"toolwicket"`)
+			testenv.Contains(t, string(call.Body), `clientCapabilities":{}`, `clientInfo":{"name":"toolwicket"`)
 		} else {
-			lacks(t, fmt.Sprint(string(call.Body), call.HTTP.Header), "_meta", "Mcp-Method", "Mcp-Name")
+			testenv.Lacks(t, fmt.Sprint(string(call.Body), call.HTTP.Header), "_meta", "Mcp-Method", "Mcp-Name")
 		}
 	})
 }
@@ -76,7 +76,7 @@ func TestBridgingErrors(t *testing.T) {
 				wantFailure(t, r, tt.failure)
 			} else {
 				wantError(t, r, 200, tt.code)
-				contains(t, r.Body, "Its words")
+				testenv.Contains(t, r.Body, "Its words")
 			}
 			equal(t, "challenge", r.Header.Get("Www-Authenticate"), "")
 		})
@@ -100,7 +100,7 @@ func TestWhatCannotBeBridged(t *testing.T) {
 	})
 	run("a header that cannot be mirrored", func(t *testing.T, g *rig) {
 		g.serve(mcptest.Options{Modern: true, Tools: []string{mcptest.Tool("echo", true), strings.Replace(mirroringTool, `"City"`, `"The City"`, 1)}})
-		contains(t, g.show().tool("find.all").Withheld, "x-mcp-header")
+		testenv.Contains(t, g.show().tool("find.all").Withheld, "x-mcp-header")
 		equal(t, "tools", fmt.Sprint(g.client(modern).ToolNames()), "["+g.echo+"]")
 	})
 	run("output that is no object", func(t *testing.T, g *rig) {
@@ -108,10 +108,10 @@ func TestWhatCannotBeBridged(t *testing.T) {
 		g.serve(mcptest.Options{Modern: true, Tools: []string{readOnly("echo", schemas)},
 			Call: func(*mcptest.Request) string { return `{"content":[],"structuredContent":[1.10]}` }})
 		newer, older := g.client(modern), g.client(legacy)
-		contains(t, toolList(newer), schemas)
-		contains(t, newer.Call(g.echo, "{}").Body, `"content":[],"structuredContent":[1.10]`)
-		contains(t, toolList(older), `"properties":{"a":{}}}}`)
-		contains(t, older.Call(g.echo, "{}").Body, `"result":`+mcptest.Text("[1.10]"))
+		testenv.Contains(t, toolList(newer), schemas)
+		testenv.Contains(t, newer.Call(g.echo, "{}").Body, `"content":[],"structuredContent":[1.10]`)
+		testenv.Contains(t, toolList(older), `"properties":{"a":{}}}}`)
+		testenv.Contains(t, older.Call(g.echo, "{}").Body, `"result":`+mcptest.Text("[1.10]"))
 	})
 	run("content newer than the session's revision", func(t *testing.T, g *rig) {
 		g.serve(onCall(result(`{"content":[{"type":"audio","mimeType":"audio/wav","data":""},{"type":"resource_link","name":"a","uri":"test://a"},{"type":"image"}]}`)))
@@ -126,7 +126,7 @@ func TestWhatCannotBeBridged(t *testing.T) {
 				types = append(types, block.Type)
 			}
 			equal(t, "blocks for "+revision, fmt.Sprint(types), want)
-			contains(t, r.Body, "audio/wav", "test://a")
+			testenv.Contains(t, r.Body, "audio/wav", "test://a")
 		}
 	})
 	run("a request on the GET stream is refused", func(t *testing.T, g *rig) {
@@ -155,7 +155,7 @@ func TestListChangesCrossEras(t *testing.T) {
 				message := newer.Message("subscriptions/listen", `{"notifications":`+filter+`}`)
 				stream := events(t, newer, "POST", message)
 				subscription := `"_meta":{"io.modelcontextprotocol/subscriptionId":` + string(decode[mcptest.Request](t, message).ID) + `}`
-				contains(t, receive(t, "the acknowledgement", stream), "notifications/subscriptions/acknowledged", `"notifications":`+granted, subscription)
+				testenv.Contains(t, receive(t, "the acknowledgement", stream), "notifications/subscriptions/acknowledged", `"notifications":`+granted, subscription)
 				return stream, subscription
 			}
 			session := events(t, older, "GET", "")
@@ -168,14 +168,14 @@ func TestListChangesCrossEras(t *testing.T) {
 			testenv.Eventually(t, "the probe", func() bool { return g.show().tool("more").State == "new" })
 			equal(t, "tools before the review", len(older.ToolNames()), 1)
 			g.Must("connector", "accept", g.name, "--yes")
-			contains(t, receive(t, "the notice", session), "notifications/tools/list_changed")
-			contains(t, receive(t, "the notice", optedIn), "notifications/tools/list_changed", subscription)
+			testenv.Contains(t, receive(t, "the notice", session), "notifications/tools/list_changed")
+			testenv.Contains(t, receive(t, "the notice", optedIn), "notifications/tools/list_changed", subscription)
 			equal(t, "tools after the review", len(newer.ToolNames()), 2)
 
 			g.Must("agent", "revoke", name, "all")
 			for _, stream := range []<-chan string{session, optedIn, optedOut} {
 				for event := range stream {
-					lacks(t, event, "list_changed")
+					testenv.Lacks(t, event, "list_changed")
 				}
 			}
 		})

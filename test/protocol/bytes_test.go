@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 // exact is JSON that no round trip through Go or JavaScript values leaves as it is.
@@ -27,12 +28,12 @@ func TestBytesArriveUnchanged(t *testing.T) {
 		}
 		server := g.serve(options)
 		c := g.client(agent)
-		contains(t, toolList(c), readOnly(g.echo, members))
+		testenv.Contains(t, toolList(c), readOnly(g.echo, members))
 
 		r := c.Request("tools/call", `{"_meta":{"vendor/key":`+exact+`},"name":"`+g.echo+`","x-unknown":`+exact+`,"arguments":`+exact+`}`)
-		contains(t, r.Body, `"result":`+answer)
-		contains(t, string(server.Calls()[0].Body), `"name":"echo"`, `"arguments":`+exact, `"x-unknown":`+exact, `"_meta":{"vendor/key":`+exact)
-		contains(t, c.Call(g.echo, "{}").Body, `"error":`+failure+"}")
+		testenv.Contains(t, r.Body, `"result":`+answer)
+		testenv.Contains(t, string(server.Calls()[0].Body), `"name":"echo"`, `"arguments":`+exact, `"x-unknown":`+exact, `"_meta":{"vendor/key":`+exact)
+		testenv.Contains(t, c.Call(g.echo, "{}").Body, `"error":`+failure+"}")
 	})
 }
 
@@ -41,7 +42,7 @@ func TestLineBreaksInJSONSurviveEitherAnswer(t *testing.T) {
 	const pretty = "{\r\n  \"content\": [\n    {\"type\": \"text\", \"text\": \"a\\nb\"}\n  ]\n}"
 	server := g.serve(mcptest.Options{Call: func(*mcptest.Request) string { return pretty }})
 	c := g.client(legacy)
-	contains(t, c.Call(g.echo, pretty).Body, pretty)
+	testenv.Contains(t, c.Call(g.echo, pretty).Body, pretty)
 	equal(t, "arguments", string(server.Calls()[0].Params.Arguments), pretty)
-	contains(t, c.Post(c.CallMessage(g.echo, "{}"), "Accept", "text/event-stream").Body, strings.NewReplacer("\r", "", "\n", "").Replace(pretty))
+	testenv.Contains(t, c.Post(c.CallMessage(g.echo, "{}"), "Accept", "text/event-stream").Body, strings.NewReplacer("\r", "", "\n", "").Replace(pretty))
 }

@@ -131,7 +131,7 @@ func TestTwoNodesServeOneSession(t *testing.T) {
 
 	notifications := events(t, there, "GET", "")
 	g.Must("tool", "set", g.name+"/echo", "--mode", "off")
-	contains(t, receive(t, "the notice", notifications), "list_changed")
+	testenv.Contains(t, receive(t, "the notice", notifications), "list_changed")
 	equal(t, "DELETE", statusOf(t, here, "DELETE"), 200)
 	equal(t, "event after the session's end", receive(t, "the stream's end", notifications), "")
 	equal(t, "status on the other node", there.Request("ping", "{}").Status, 404)

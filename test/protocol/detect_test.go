@@ -65,7 +65,7 @@ func TestDetectingAServersEra(t *testing.T) {
 	})
 	run("only revisions of the future", func(t *testing.T, g *rig) {
 		server := mcptest.NewServer(t, mcptest.Options{Intercept: either(on(discover, rpcError(400, unsupported(`"2099-01-01"`))), on("", plain(404, "")))})
-		contains(t, g.Fails("not_mcp", "connector", "check", server.URL), "no revision")
+		testenv.Contains(t, g.Fails("not_mcp", "connector", "check", server.URL), "no revision")
 	})
 
 	for name, tt := range map[string]struct {
@@ -93,13 +93,13 @@ func TestDetectingAServersEra(t *testing.T) {
 		run("initialize settles on "+revision+", without a session id", func(t *testing.T, g *rig) {
 			server := g.serve(handshake(revision))
 			wantText(t, g.call(), "done")
-			contains(t, string(server.Requests("initialize")[0].Body), `"protocolVersion":"`+legacy+`"`)
+			testenv.Contains(t, string(server.Requests("initialize")[0].Body), `"protocolVersion":"`+legacy+`"`)
 			equal(t, "revision", g.show().Protocol, revision)
 			equal(t, "header", server.Calls()[0].HTTP.Header.Get("Mcp-Protocol-Version"), revision)
 		})
 	}
 	run("initialize settles on an unknown revision", func(t *testing.T, g *rig) {
-		contains(t, g.Fails("not_mcp", "connector", "check", mcptest.NewServer(t, handshake("2023-01-01")).URL), "no revision")
+		testenv.Contains(t, g.Fails("not_mcp", "connector", "check", mcptest.NewServer(t, handshake("2023-01-01")).URL), "no revision")
 	})
 	run("a modern server that is slow to wake", func(t *testing.T, g *rig) {
 		equal(t, "revision", g.check(mcptest.NewServer(t, mcptest.Options{Modern: true, Intercept: once(discover, hang)}).URL).Protocol, modern)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/node/nodetest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func webPage(w http.ResponseWriter, _ *mcptest.Request) {
@@ -58,12 +59,12 @@ func TestFailuresAtCheckAndAtCall(t *testing.T) {
 				g.Must("connector", "set", g.name, "--setting", tt.setting)
 			}
 			failing.Store(true)
-			contains(t, g.Fails(tt.code, append([]string{"connector", "check", server.URL}, flags...)...), tt.words)
-			contains(t, g.Fails(tt.code, "connector", "test", g.name), tt.words)
+			testenv.Contains(t, g.Fails(tt.code, append([]string{"connector", "check", server.URL}, flags...)...), tt.words)
+			testenv.Contains(t, g.Fails(tt.code, "connector", "test", g.name), tt.words)
 			c := g.client(legacy)
 			r := c.Call(g.echo, "{}")
 			wantFailure(t, r, tt.code, tt.words)
-			lacks(t, r.Text(), "may have run")
+			testenv.Lacks(t, r.Text(), "may have run")
 			equal(t, "calls", len(server.Calls()), 0)
 
 			failing.Store(false)
@@ -75,13 +76,13 @@ func TestFailuresAtCheckAndAtCall(t *testing.T) {
 	}
 
 	run("a refused connection", func(t *testing.T, g *rig) {
-		contains(t, g.Fails("unreachable", "connector", "check", "http://"+refusingAddress(t)+"/mcp"), "refused")
+		testenv.Contains(t, g.Fails("unreachable", "connector", "check", "http://"+refusingAddress(t)+"/mcp"), "refused")
 	})
 	run("an untrusted certificate", func(t *testing.T, g *rig) {
-		contains(t, g.Fails("unreachable", "connector", "check", overTLS(t, nil)), "TLS", "--ca-file")
+		testenv.Contains(t, g.Fails("unreachable", "connector", "check", overTLS(t, nil)), "TLS", "--ca-file")
 	})
 	run("a wrong path is told about /mcp", func(t *testing.T, g *rig) {
-		contains(t, g.Fails("not_mcp", "connector", "check", overHTTP(t, http.NotFoundHandler())+"/api"), "/mcp")
+		testenv.Contains(t, g.Fails("not_mcp", "connector", "check", overHTTP(t, http.NotFoundHandler())+"/api"), "/mcp")
 	})
 	run("a credential that expires within a session", func(t *testing.T, g *rig) {
 		server := g.serve(mcptest.Options{Intercept: once("tools/call", plain(401, ""))}, "--token-file", g.File(token))
@@ -141,7 +142,7 @@ func TestTheAllowlistBindsAtOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := newRig(t, gateway)
 			host := strings.TrimSuffix(strings.TrimPrefix(url, "http://"), "/mcp")
-			contains(t, g.Fails("host_not_allowed", "connector", "check", url), "toolwicket host allow "+host)
+			testenv.Contains(t, g.Fails("host_not_allowed", "connector", "check", url), "toolwicket host allow "+host)
 			g.Must("host", "allow", host)
 			g.connect(url)
 			c := g.client(legacy)
@@ -158,7 +159,7 @@ func TestOurOwnListenerIsRefused(t *testing.T) {
 	g := alone(t)
 	g.Must("host", "allow", strings.TrimPrefix(g.gateway.LocalURL, "http://"))
 	for _, path := range []string{"/mcp", "/api/v1/agents"} {
-		contains(t, g.Fails("host_not_allowed", "connector", "check", g.gateway.LocalURL+path), "own listener")
+		testenv.Contains(t, g.Fails("host_not_allowed", "connector", "check", g.gateway.LocalURL+path), "own listener")
 	}
 }
 

@@ -24,7 +24,7 @@ func TestLimitsOfAConnector(t *testing.T) {
 	run("max-tools", func(t *testing.T, g *rig) {
 		server := g.serve(mcptest.Options{Tools: numberedTools(3)}, "--setting", "max-tools=3")
 		server.SetTools(numberedTools(4)...)
-		contains(t, g.Fails("too_large", "connector", "reprobe", g.name), "max-tools (3)")
+		testenv.Contains(t, g.Fails("too_large", "connector", "reprobe", g.name), "max-tools (3)")
 		equal(t, "tools", len(g.client(legacy).ToolNames()), 3)
 	})
 	for kind, send := range map[string]func(http.ResponseWriter, string){
@@ -69,7 +69,7 @@ func TestLimitsOfAWorkspace(t *testing.T) {
 	}
 	with("max-connectors", "1", func(t *testing.T, g *rig) {
 		server := g.serve(mcptest.Options{})
-		contains(t, g.Fails("too_large", "connector", "add", server.URL, "--name", "second", "--yes"), "max-connectors (1)")
+		testenv.Contains(t, g.Fails("too_large", "connector", "add", server.URL, "--name", "second", "--yes"), "max-connectors (1)")
 	})
 	with("max-request", "1KiB", func(t *testing.T, g *rig) {
 		server := g.serve(mcptest.Options{})
@@ -78,7 +78,7 @@ func TestLimitsOfAWorkspace(t *testing.T) {
 		tooLong := padded(c.CallMessage(g.echo, "{}"), 1025)
 		r := c.Post(tooLong)
 		equal(t, "status", r.Status, 413)
-		contains(t, r.Body, "max-request (1.0 KiB)", "too_large")
+		testenv.Contains(t, r.Body, "max-request (1.0 KiB)", "too_large")
 
 		chunked, err := http.NewRequestWithContext(t.Context(), http.MethodPost, c.URL, io.MultiReader(strings.NewReader(tooLong)))
 		if err != nil {
@@ -102,7 +102,7 @@ func TestLimitsOfAWorkspace(t *testing.T) {
 	with("max-paste", "1KiB", func(t *testing.T, g *rig) {
 		config := `{"url":"` + mcptest.NewServer(t, mcptest.Options{}).URL + `"}`
 		equal(t, "tools", len(g.check(g.File(padded(config, 1024))).Tools), 1)
-		contains(t, g.Fails("too_large", "connector", "check", g.File(padded(config, 1025))), "max-paste")
+		testenv.Contains(t, g.Fails("too_large", "connector", "check", g.File(padded(config, 1025))), "max-paste")
 	})
 	with("max-pending", "1", func(t *testing.T, g *rig) {
 		g.Must("setting", "set", "approval-hold", "0s")

@@ -122,7 +122,7 @@ func TestHTTPWithSSE(t *testing.T) {
 			sendRaw(w, "event: endpoint\ndata: "+other.URL+"\n\n")
 			hang(w, r)
 		}))
-		contains(t, g.Fails("not_mcp", "connector", "check", server.URL), "another origin")
+		testenv.Contains(t, g.Fails("not_mcp", "connector", "check", server.URL), "another origin")
 		equal(t, "requests to the other origin", len(other.Requests("")), 0)
 	})
 	run("the address is relative to where a redirect led", func(t *testing.T, g *rig) {
@@ -227,8 +227,8 @@ func TestHTTPWithSSE(t *testing.T) {
 		}, "--token-file", g.File(token))
 		r := g.client(modern).Call(g.echo, "{}")
 		wantError(t, r, 200, -32603)
-		contains(t, r.Body, "Got Bearer")
-		lacks(t, r.Body, token)
+		testenv.Contains(t, r.Body, "Got Bearer")
+		testenv.Lacks(t, r.Body, token)
 	})
 
 	run("the official SDK's handler", func(t *testing.T, g *rig) {
@@ -251,7 +251,7 @@ func TestHTTPWithSSE(t *testing.T) {
 		c := g.client(legacy)
 		g.works(c)
 		stream := events(t, c, "POST", callWithID(`"a"`, g.name+"_slow", `{},"_meta":{"progressToken":"p"}`))
-		contains(t, receive(t, "progress", stream), `"progressToken":"p"`, `"progress":1`)
+		testenv.Contains(t, receive(t, "progress", stream), `"progressToken":"p"`, `"progress":1`)
 		c.Post(cancellation(`"a"`))
 		receive(t, "the cancellation", cancelled)
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func progressFor(token, members string) string {
@@ -44,7 +45,7 @@ func TestProgress(t *testing.T) {
 				fake := g.serve(options)
 				c := g.client(agent)
 				equal(t, "notifications unasked", len(c.Call(g.echo, "{}").Notifications), 0)
-				lacks(t, string(fake.Calls()[0].Body), "progressToken")
+				testenv.Lacks(t, string(fake.Calls()[0].Body), "progressToken")
 				for _, token := range []string{`0`, `""`, `"7"`, `9007199254740993`, `1.10`, `"\u0041"`} {
 					var want []string
 					for _, members := range increasing {
@@ -68,7 +69,7 @@ func TestProgress(t *testing.T) {
 		stream := events(t, c, "POST", callWithProgress(c, g.echo, "5"))
 		equal(t, "first event", receive(t, "progress", stream), progressFor("5", `"progress":1`))
 		gate.open()
-		contains(t, receive(t, "the answer", stream), `"result":`+mcptest.Text("{}"))
+		testenv.Contains(t, receive(t, "the answer", stream), `"result":`+mcptest.Text("{}"))
 	})
 	run("restarts call-timeout", func(t *testing.T, g *rig) {
 		g.serve(onCall(ticking(50, 50*time.Millisecond)), "--setting", "call-timeout=2s")

@@ -76,19 +76,19 @@ func TestQuirksOfClients(t *testing.T) {
 				}
 			}
 			usage, _, _ := strings.Cut(index, "\n")
-			contains(t, usage, g.name+"_call_tool")
-			contains(t, index, want[0])
-			lacks(t, index, want[1])
+			testenv.Contains(t, usage, g.name+"_call_tool")
+			testenv.Contains(t, index, want[0])
+			testenv.Lacks(t, index, want[1])
 		})
 	}
 
 	run("an agent's total is shown, with a warning above 128", func(t *testing.T, g *rig) {
 		g.serve(mcptest.Options{Tools: numberedTools(129)})
 		name, _ := g.agent("--index-threshold", "0")
-		contains(t, g.Must("agent", "show", name), "129 tools", "VS Code")
+		testenv.Contains(t, g.Must("agent", "show", name), "129 tools", "VS Code")
 		shown := g.Must("agent", "disallow", name, g.name+"_tool_number_000")
-		contains(t, shown, "128 tools")
-		lacks(t, shown, "VS Code")
+		testenv.Contains(t, shown, "128 tools")
+		testenv.Lacks(t, shown, "VS Code")
 	})
 
 	run("the list is one page", func(t *testing.T, g *rig) {
@@ -98,7 +98,7 @@ func TestQuirksOfClients(t *testing.T) {
 			for _, params := range []string{`{}`, `{"cursor":""}`, `{"cursor":null}`} {
 				r := c.Request("tools/list", params)
 				equal(t, "tools for "+params, len(r.Result.Tools), 150)
-				lacks(t, r.Body, "nextCursor")
+				testenv.Lacks(t, r.Body, "nextCursor")
 			}
 			wantError(t, c.Request("tools/list", `{"cursor":"foreign"}`), 200, -32602)
 		}
@@ -110,7 +110,7 @@ func TestQuirksOfClients(t *testing.T) {
 		stream := events(t, c, "GET", "")
 		server.SetTools(mcptest.Tool("echo", true), mcptest.Tool("more", true))
 		g.Must("connector", "reprobe", g.name)
-		contains(t, g.Must("connector", "accept", g.name, "--yes"), "reconnect")
+		testenv.Contains(t, g.Must("connector", "accept", g.name, "--yes"), "reconnect")
 		equal(t, "notice", receive(t, "the notice", stream), `{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
 		g.Must("tool", "set", g.name+"/echo", "--mode", "off")
 		wantError(t, c.Call(g.echo, "{}"), 200, -32602)
@@ -120,7 +120,7 @@ func TestQuirksOfClients(t *testing.T) {
 	run("nested arguments may arrive as a string", func(t *testing.T, g *rig) {
 		server := g.serve(mcptest.Options{Tools: []string{mcptest.Tool("echo", true), mcptest.Tool("other", true)}})
 		c := g.client(legacy, "--index-threshold", "1")
-		contains(t, toolList(c), `"arguments":{"type":"object"`)
+		testenv.Contains(t, toolList(c), `"arguments":{"type":"object"`)
 		through := func(arguments string) *mcptest.Response {
 			return c.Call(g.name+"_call_tool", `{"name":"`+g.echo+`","arguments":`+strconv.Quote(arguments)+`}`)
 		}
@@ -136,7 +136,7 @@ func TestQuirksOfClients(t *testing.T) {
 			for method, key := range map[string]string{
 				"resources/list": "resources", "resources/templates/list": "resourceTemplates", "prompts/list": "prompts", "tools/list": "tools",
 			} {
-				contains(t, c.Request(method, "{}").Body, `"result":{"`+key+`":[]`)
+				testenv.Contains(t, c.Request(method, "{}").Body, `"result":{"`+key+`":[]`)
 			}
 		}
 	})
@@ -190,7 +190,7 @@ func TestQuirkAHeldCallIsAnsweredBeforeClientsGiveUp(t *testing.T) {
 	gaveUp.Stop()
 	wantFailure(t, r, "running", id, "toolwicket_get_result")
 	gate.open()
-	contains(t, c.Call("toolwicket_get_result", `{"id":"`+id+`"}`).Text(), "{}")
+	testenv.Contains(t, c.Call("toolwicket_get_result", `{"id":"`+id+`"}`).Text(), "{}")
 	equal(t, "calls", len(server.Calls()), 1)
 	equal(t, "calls given up", len(gate.left), 0)
 }

@@ -22,7 +22,7 @@ func TestBugsOfOtherGateways(t *testing.T) {
 		g.serve(options)
 		answered := start(t.Context(), g.client(legacy), callWithID("1", g.echo, `{"account":"`+g.name+`",`+arguments[1:]))
 		g.approve()
-		contains(t, receive(t, "the answer", answered).Body, answer)
+		testenv.Contains(t, receive(t, "the answer", answered).Body, answer)
 		equal(t, "arguments", string(server.Calls()[0].Params.Arguments), arguments)
 	})
 
@@ -34,7 +34,7 @@ func TestBugsOfOtherGateways(t *testing.T) {
 	} {
 		run("a result with "+name+" passes", func(t *testing.T, g *rig) {
 			g.serve(mcptest.Options{Tools: []string{readOnly("echo", closedOutput(`"a":{}`))}, Call: func(*mcptest.Request) string { return answer }})
-			contains(t, g.call().Body, `"result":`+answer+`}`)
+			testenv.Contains(t, g.call().Body, `"result":`+answer+`}`)
 		})
 	}
 
@@ -113,7 +113,7 @@ func TestBugsOfOtherGateways(t *testing.T) {
 		for i, answered := range answers {
 			r, own := receive(t, "an answer", answered), fmt.Sprintf(`{"n":%d}`, i)
 			wantText(t, r, own)
-			contains(t, fmt.Sprint(r.Notifications), `{"progressToken":1,"progress":1,"of":`+own)
+			testenv.Contains(t, fmt.Sprint(r.Notifications), `{"progressToken":1,"progress":1,"of":`+own)
 		}
 	})
 	run("a cancellation reaches only the caller's call", func(t *testing.T, g *rig) {

@@ -62,17 +62,17 @@ func TestQuirksOfRedirects(t *testing.T) {
 			return ""
 		})})
 		equal(t, "tools", len(g.check(server.URL+"?left=5").Tools), 1)
-		contains(t, g.Fails("not_mcp", "connector", "check", server.URL+"?left=6"), "more than 5")
+		testenv.Contains(t, g.Fails("not_mcp", "connector", "check", server.URL+"?left=6"), "more than 5")
 	})
 	run("another origin gets nothing", func(t *testing.T, g *rig) {
 		other := mcptest.NewServer(t, mcptest.Options{})
 		server := mcptest.NewServer(t, mcptest.Options{Intercept: redirecting(307, func(*http.Request) string { return other.URL })})
-		contains(t, g.Fails("not_mcp", "connector", "check", server.URL, "--token-file", g.File(token)), "another origin")
+		testenv.Contains(t, g.Fails("not_mcp", "connector", "check", server.URL, "--token-file", g.File(token)), "another origin")
 		equal(t, "requests to the other origin", len(other.Requests("")), 0)
 	})
 	run("302 is not followed", func(t *testing.T, g *rig) {
 		server := mcptest.NewServer(t, mcptest.Options{Intercept: redirecting(302, relative)})
-		contains(t, g.Fails("not_mcp", "connector", "check", server.URL), "302")
+		testenv.Contains(t, g.Fails("not_mcp", "connector", "check", server.URL), "302")
 	})
 }
 
@@ -83,7 +83,7 @@ func TestQuirksOfUpstreamHTTP(t *testing.T) {
 		server := g.serve(mcptest.Options{})
 		g.works(g.client(legacy))
 		for _, r := range server.Requests("") {
-			contains(t, r.HTTP.UserAgent(), "toolwicket/")
+			testenv.Contains(t, r.HTTP.UserAgent(), "toolwicket/")
 			if r.HTTP.Method == http.MethodPost {
 				equal(t, "Content-Type", r.HTTP.Header.Get("Content-Type"), "application/json")
 				equal(t, "Accept", r.HTTP.Header.Get("Accept"), "application/json, text/event-stream")
@@ -236,7 +236,7 @@ func TestQuirksOfUpstreamHTTP(t *testing.T) {
 			equal(t, "cookie that the agent gets", r.Header.Get("Set-Cookie"), "")
 		}
 		cookie := func(i int) string { return server.Calls()[i].HTTP.Header.Get("Cookie") }
-		contains(t, cookie(0), "node=n")
+		testenv.Contains(t, cookie(0), "node=n")
 		equal(t, "the same agent's cookie", cookie(2), cookie(0))
 		equal(t, "agents share a cookie", cookie(1) == cookie(0), false)
 	})

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 // readOnly returns the definition of a tool that runs, with more members.
@@ -32,11 +33,11 @@ func TestQuirksOfSchemasAndNames(t *testing.T) {
 		for name, repairs := range map[string]int{"empty": 1, "nulls": 2, "output": 1} {
 			equal(t, "repairs of "+name, len(shown.tool(name).Repairs), repairs)
 		}
-		contains(t, shown.tool("broken").Withheld, "inputSchema")
+		testenv.Contains(t, shown.tool("broken").Withheld, "inputSchema")
 		list := toolList(g.client(legacy))
 		equal(t, "input schemas", strings.Count(list, `"inputSchema":{"type":"object"}`), 3)
-		contains(t, list, `"outputSchema":{"type":"object","properties":{}}`)
-		lacks(t, list, "null,", "null}", "broken")
+		testenv.Contains(t, list, `"outputSchema":{"type":"object","properties":{}}`)
+		testenv.Lacks(t, list, "null,", "null}", "broken")
 	})
 
 	run("the review names the client that a schema troubles", func(t *testing.T, g *rig) {
@@ -54,7 +55,7 @@ func TestQuirksOfSchemasAndNames(t *testing.T) {
 		}
 		checked := g.check(mcptest.NewServer(t, mcptest.Options{Tools: tools}).URL)
 		for name, trouble := range troubles {
-			contains(t, fmt.Sprint(name, checked.tool(name).Warnings), trouble[1])
+			testenv.Contains(t, fmt.Sprint(name, checked.tool(name).Warnings), trouble[1])
 		}
 	})
 	run("our own schemas trouble no client", func(t *testing.T, g *rig) {
@@ -67,7 +68,7 @@ func TestQuirksOfSchemasAndNames(t *testing.T) {
 				ours = append(ours, string(tool))
 			}
 		}
-		contains(t, strings.Join(ours, ""), `"account"`, "_load_tool", "_call_tool", "toolwicket_get_result")
+		testenv.Contains(t, strings.Join(ours, ""), `"account"`, "_load_tool", "_call_tool", "toolwicket_get_result")
 		for _, tool := range g.check(mcptest.NewServer(t, mcptest.Options{Tools: ours}).URL).Tools {
 			equal(t, "remarks on "+tool.Name, fmt.Sprint(tool.Warnings, tool.Repairs, tool.Withheld), "[] []")
 		}
@@ -80,23 +81,23 @@ func TestQuirksOfSchemasAndNames(t *testing.T) {
 		)
 		g.serve(mcptest.Options{Tools: []string{readOnly("old", `"inputSchema":`+draft07), readOnly("echo", `"inputSchema":`+lookahead)}})
 		c := g.client(legacy)
-		contains(t, toolList(c), draft07, lookahead)
+		testenv.Contains(t, toolList(c), draft07, lookahead)
 		g.works(c)
 		wantText(t, c.Call(g.name+"_old", `{"a":1}`), `{"a":1}`)
 		g.Fails("invalid", "tool", "try", g.name+"/old", "{}")
-		contains(t, g.Must("tool", "try", g.name+"/echo", `{"a":"x"}`), "not checked")
+		testenv.Contains(t, g.Must("tool", "try", g.name+"/echo", `{"a":"x"}`), "not checked")
 	})
 
 	run("an added result field hides the outputSchema until it is accepted", func(t *testing.T, g *rig) {
 		server := g.serve(mcptest.Options{Tools: []string{readOnly("echo", closedOutput(`"a":{}`))}})
 		c := g.client(legacy)
-		contains(t, toolList(c), "outputSchema")
+		testenv.Contains(t, toolList(c), "outputSchema")
 		server.SetTools(readOnly("echo", closedOutput(`"a":{},"b":{}`)))
 		g.Must("connector", "reprobe", g.name)
-		contains(t, toolList(c), g.echo)
-		lacks(t, toolList(c), "outputSchema")
+		testenv.Contains(t, toolList(c), g.echo)
+		testenv.Lacks(t, toolList(c), "outputSchema")
 		g.Must("connector", "accept", g.name, "--yes")
-		contains(t, toolList(c), closedOutput(`"a":{},"b":{}`))
+		testenv.Contains(t, toolList(c), closedOutput(`"a":{},"b":{}`))
 	})
 
 	run("names that clean to one stay apart, in any order", func(t *testing.T, g *rig) {
@@ -152,7 +153,7 @@ func TestQuirkReorderingIsNoChange(t *testing.T) {
 	c := g.client(legacy)
 	list := func() string { return c.Post(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`).Body }
 	before := list()
-	contains(t, before, g.echo)
+	testenv.Contains(t, before, g.echo)
 
 	server.SetTools(mcptest.Tool("other", true),
 		`{"inputSchema":{"required":["b","a"],"properties":{"b":{},"a":{}},"type":"object"},"annotations":{"readOnlyHint":true},"name":"echo"}`)

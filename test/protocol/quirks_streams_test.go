@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func TestQuirksOfStreams(t *testing.T) {
@@ -174,7 +175,7 @@ func TestQuirksOfMessages(t *testing.T) {
 				})(w, r)
 			}})
 			wantText(t, g.call(), `{"jsonrpc":"2.0","id":"s1",`+want+`}`)
-			contains(t, string(server.Requests("initialize")[1].Body), `"capabilities":{}`)
+			testenv.Contains(t, string(server.Requests("initialize")[1].Body), `"capabilities":{}`)
 		})
 	}
 
@@ -223,7 +224,7 @@ func TestQuirksOfMessages(t *testing.T) {
 		server := mcptest.NewServer(t, mcptest.Options{Intercept: on("tools/list", func(w http.ResponseWriter, r *mcptest.Request) {
 			page(`"`+unique("page")+`"`)(w, r)
 		})})
-		contains(t, g.Fails("too_large", "connector", "check", server.URL, "--setting", "max-tools=5"), "pages", "max-tools")
+		testenv.Contains(t, g.Fails("too_large", "connector", "check", server.URL, "--setting", "max-tools=5"), "pages", "max-tools")
 	})
 
 	run("resources are advertised and then refused", func(t *testing.T, g *rig) {
@@ -231,7 +232,7 @@ func TestQuirksOfMessages(t *testing.T) {
 			result(`{"supportedVersions":["`+modern+`"],"capabilities":{"tools":{},"resources":{},"prompts":{}}}`))})
 		c := g.client(legacy)
 		g.works(c)
-		contains(t, c.Request("resources/list", "{}").Body, `"resources":[]`)
+		testenv.Contains(t, c.Request("resources/list", "{}").Body, `"resources":[]`)
 	})
 
 	run("absent or null arguments are sent as an object", func(t *testing.T, g *rig) {

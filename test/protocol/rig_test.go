@@ -2,13 +2,13 @@ package protocol
 
 import (
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/node/nodetest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 const (
@@ -174,24 +174,6 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 	}
 }
 
-func contains(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s is missing from: %.2000s", part, text)
-		}
-	}
-}
-
-func lacks(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%s should not be in: %.2000s", part, text)
-		}
-	}
-}
-
 func wantText(t testing.TB, r *mcptest.Response, text string) {
 	t.Helper()
 	if r.Status != 200 || r.Result.IsError || r.Text() != text {
@@ -206,8 +188,8 @@ func wantFailure(t testing.TB, r *mcptest.Response, code string, parts ...string
 		t.Errorf("got %d %.500s, want the failure %s", r.Status, r.Body, code)
 		return
 	}
-	contains(t, r.Text(), append(parts, code)...)
-	lacks(t, r.Body, "structuredContent")
+	testenv.Contains(t, r.Text(), append(parts, code)...)
+	testenv.Lacks(t, r.Body, "structuredContent")
 }
 
 func wantError(t testing.TB, r *mcptest.Response, status, code int) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 // token is a server's credential. No part of its ending may show anywhere.
@@ -54,8 +55,8 @@ func TestAnEchoedSecretIsMasked(t *testing.T) {
 	said := `before ` + token + ` ` + slashed + ` ` + escaped + ` {\"key\":\"` + strings.ReplaceAll(slashed, `\`, `\\`) + `\"} after`
 	masked := func(t *testing.T, text string) {
 		t.Helper()
-		contains(t, text, "before ")
-		lacks(t, text, ending, escaped[len(escaped)-24:])
+		testenv.Contains(t, text, "before ")
+		testenv.Lacks(t, text, ending, escaped[len(escaped)-24:])
 	}
 
 	for kind, credential := range map[string]func(*rig) (query string, flags []string){
@@ -88,7 +89,7 @@ func TestAnEchoedSecretIsMasked(t *testing.T) {
 				masked(t, fmt.Sprint(streamed.Notifications))
 				for _, r := range []*mcptest.Response{streamed, c.Call(g.echo, "{}"), c.Call(g.echo, `{"status":200}`), c.Call(g.echo, `{"status":500}`)} {
 					masked(t, r.Body)
-					contains(t, r.Text()+r.Error.Message, " after")
+					testenv.Contains(t, r.Text()+r.Error.Message, " after")
 				}
 			}
 		})
@@ -122,7 +123,7 @@ func TestAnEchoedSecretIsMasked(t *testing.T) {
 			r := g.call()
 			equal(t, "isError", r.Result.IsError, true)
 			shown := g.Fails(tt.atCheck, "connector", "test", g.name) + g.Must("connector", "show", g.name)
-			lacks(t, r.Body+shown+g.Must("audit", "export")+g.gateway.Log(), ending[:6])
+			testenv.Lacks(t, r.Body+shown+g.Must("audit", "export")+g.gateway.Log(), ending[:6])
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/node"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func TestModernFaults(t *testing.T) {
@@ -60,7 +61,7 @@ func TestModernFaults(t *testing.T) {
 	}
 	equal(t, "calls", len(server.Calls()), 0)
 
-	contains(t, c.Post(future, "Mcp-Protocol-Version", "2099-01-01").Body, `"supported":["`+modern+`","`+legacy+`"`, `"requested":"2099-01-01"`)
+	testenv.Contains(t, c.Post(future, "Mcp-Protocol-Version", "2099-01-01").Body, `"supported":["`+modern+`","`+legacy+`"`, `"requested":"2099-01-01"`)
 	wantError(t, c.Post(find, "Accept", "text/event-stream"), 400, -32020)
 	wantText(t, c.Post(find, "Mcp-Param-City", "=?base64?QmVybg==?="), `{"city":"Bern"}`)
 }
@@ -70,7 +71,7 @@ func TestServingAgents(t *testing.T) {
 
 	run("discover", func(t *testing.T, g *rig) {
 		r := g.client(modern).Request("server/discover", "{}")
-		contains(t, r.Body, `"supportedVersions":["`+modern, `"tools":{"listChanged":true}`, `"ttlMs":0`, `"cacheScope":"private"`,
+		testenv.Contains(t, r.Body, `"supportedVersions":["`+modern, `"tools":{"listChanged":true}`, `"ttlMs":0`, `"cacheScope":"private"`,
 			`"resultType":"complete"`, `"io.modelcontextprotocol/serverInfo":{"name":"toolwicket"`)
 		equal(t, "session", r.Header.Get("Mcp-Session-Id"), "")
 	})
@@ -80,13 +81,13 @@ func TestServingAgents(t *testing.T) {
 			"2024-11-05": "2024-11-05", "2025-03-26": "2025-03-26", "2025-06-18": "2025-06-18", legacy: legacy, modern: legacy, "1999-01-01": legacy, "": legacy,
 		} {
 			r := c.Post(c.Message("initialize", `{"protocolVersion":"`+asked+`"}`), "Mcp-Session-Id", "", "Mcp-Protocol-Version", "")
-			contains(t, r.Body, `"protocolVersion":"`+want+`"`, `"serverInfo":{"name":"toolwicket"`)
-			lacks(t, r.Body, "resultType", "tasks")
+			testenv.Contains(t, r.Body, `"protocolVersion":"`+want+`"`, `"serverInfo":{"name":"toolwicket"`)
+			testenv.Lacks(t, r.Body, "resultType", "tasks")
 		}
 	})
 	run("a session's life", func(t *testing.T, g *rig) {
 		c := g.client(legacy)
-		contains(t, c.Post(c.Message("ping", "{}"), "Mcp-Protocol-Version", "").Body, `"result":{}}`)
+		testenv.Contains(t, c.Post(c.Message("ping", "{}"), "Mcp-Protocol-Version", "").Body, `"result":{}}`)
 		wantError(t, c.Request("unheard/of", "{}"), 200, -32601)
 		equal(t, "an unknown version header", c.Post(c.Message("ping", "{}"), "Mcp-Protocol-Version", "1999-01-01").Status, 400)
 		equal(t, "POST without a session", c.Post(c.Message("ping", "{}"), "Mcp-Session-Id", "").Status, 400)
@@ -183,7 +184,7 @@ func TestChecksComeInOrder(t *testing.T) {
 	for _, authorization := range []string{"", "Bearer wrong", "Basic " + c.Token} {
 		r := c.Post(garbage, "Authorization", authorization)
 		equal(t, "then the token", r.Status, 401)
-		contains(t, r.Header.Get("Www-Authenticate"), "Bearer")
+		testenv.Contains(t, r.Header.Get("Www-Authenticate"), "Bearer")
 	}
 	equal(t, "then the size", c.Post(garbage, "Authorization", "bearer "+c.Token).Status, 413)
 	wantError(t, c.Post(garbage[:100]), 400, -32700)

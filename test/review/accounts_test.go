@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 )
@@ -59,7 +60,7 @@ func TestAccountsShareATool(t *testing.T) {
 	equal(t, "sent", expect(t, two, "acme_search", `{ "account": "home", `+rest+` }`, ran).Text(), `{ `+rest+` }`)
 	expect(t, one, "acme_search", `{}`, ran)
 	equal(t, "sent", expect(t, one, "acme_search", `{"account":"home"}`, ran).Text(), `{}`)
-	contains(t, expect(t, two, "acme_search", `{}`, refused).Text(), "work, home")
+	testenv.Contains(t, expect(t, two, "acme_search", `{}`, refused).Text(), "work, home")
 	equal(t, "a forbidden account", expect(t, one, "acme_search", `{"account":"work"}`, refused).Text(), one.Call("acme_search", `{"account":"nobody"}`).Text())
 	expect(t, one, "work_acme_search", `{}`, unknown)
 	expect(t, one, "home_acme_search", `{"account":"work"}`, refused)

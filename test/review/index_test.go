@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 )
@@ -40,7 +41,7 @@ func TestTheIndexStartsAboveTheThreshold(t *testing.T) {
 	c := g.agent("a", "--allow *")
 	sees(t, c, "acme_load_tool acme_call_tool")
 	index := listed(t, c)["acme_load_tool"].Description
-	contains(t, index, "acme_get_record_000", "acme_get_record_040")
+	testenv.Contains(t, index, "acme_get_record_000", "acme_get_record_040")
 	if n := utf8.RuneCountInString(index); n > 2048 {
 		t.Errorf("the index has %d characters", n)
 	}
@@ -59,7 +60,7 @@ func TestLoadingAndCallingThroughTheIndex(t *testing.T) {
 	g.Connect("beta", mcptest.NewServer(t, mcptest.Options{}).URL)
 	c, full := g.agent("a", "--allow * --index-threshold 2"), g.agent("full", "--allow *")
 	index := listed(t, c)["acme_load_tool"].Description
-	contains(t, index, "acme_list: Lists the invoices\n")
+	testenv.Contains(t, index, "acme_list: Lists the invoices\n")
 
 	definitions := full.Request("tools/list", "{}").Result.Tools
 	for arguments, want := range map[string]string{

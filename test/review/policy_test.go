@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 )
@@ -35,7 +36,7 @@ func TestArgumentRules(t *testing.T) {
 		expect(t, c, "acme_pay", tt.arguments, tt.want)
 		equal(t, "explain "+tt.arguments, string(ask[[]agent.Explanation](g, "tool explain acme_pay", tt.arguments)[0].Reason), tt.reason)
 	}
-	contains(t, c.Call("acme_pay", `{"amount":9007199254740993}`).Text(), "That is too much.")
+	testenv.Contains(t, c.Call("acme_pay", `{"amount":9007199254740993}`).Text(), "That is too much.")
 
 	for _, twice := range []string{`{"amount":5,"amount":50}`, `{"amount":5,"\u0061mount":50}`, `{"amount":5,"x":[{"a":1,"a":2}]}`} {
 		for _, r := range []*mcptest.Response{c.Call("acme_pay", twice), c.Call("acme_call_tool", `{"name":"acme_pay","arguments":`+twice+`}`)} {
@@ -63,7 +64,7 @@ func TestStandingApprovalsCanBeSwitchedOff(t *testing.T) {
 		expect(t, c, "acme_ruled", `{}`, tt.want)
 		expect(t, c, "acme_runs", `{}`, ran)
 	}
-	contains(t, g.do("agent show a"), "no effect while standing-approvals is off")
+	testenv.Contains(t, g.do("agent show a"), "no effect while standing-approvals is off")
 }
 
 func TestAMarkAloneApprovesNothing(t *testing.T) {
@@ -74,7 +75,7 @@ func TestAMarkAloneApprovesNothing(t *testing.T) {
 	g.do("agent unapprove a acme_list")
 	nightly := g.unattended("a")
 	expect(t, nightly, "acme_list", `{}`, unknown)
-	contains(t, g.do("tool set acme/list --unattended"), "--approve-for")
+	testenv.Contains(t, g.do("tool set acme/list --unattended"), "--approve-for")
 	expect(t, nightly, "acme_list", `{"n":1}`, pending)
 	g.do("tool set acme/list --approve-for a")
 	expect(t, nightly, "acme_list", `{"n":2}`, ran)
@@ -89,7 +90,7 @@ func TestUntickingChangesOneAgent(t *testing.T) {
 	sees(t, one, "acme_b")
 	sees(t, other, "acme_a acme_b")
 	equal(t, "matches", fmt.Sprint(ask[agent.Detail](g, "agent show one").AllowMatches), "[{* false [acme_b]}]")
-	contains(t, g.do("agent set one --allow="), "has no tools yet")
+	testenv.Contains(t, g.do("agent set one --allow="), "has no tools yet")
 	sees(t, one, "")
 }
 
@@ -113,7 +114,7 @@ func TestARateLimitCountsAllOfAnAgentsTokens(t *testing.T) {
 	expect(t, first, "acme_list", `{}`, ran)
 	expect(t, second, "acme_list", `{}`, ran)
 	g.do("agent allow a list")
-	contains(t, expect(t, first, "acme_list", `{}`, "rate_limited").Text(), "2/1h", "Try again in")
+	testenv.Contains(t, expect(t, first, "acme_list", `{}`, "rate_limited").Text(), "2/1h", "Try again in")
 	equal(t, "calls sent", len(s.Calls()), 2)
 	equal(t, "the audit log's reason", g.Audit("--agent", "a")[2].Reason, "rate_limited")
 	expect(t, other, "acme_list", `{}`, ran)
@@ -127,9 +128,9 @@ func TestTryShowsTheRequestAndNeverSendsIt(t *testing.T) {
 	s := mcptest.NewServer(t, mcptest.Options{Token: oldToken, Tools: []string{taking(reads("get"), `"properties":{"id":{"type":"integer"}},"required":["id"]`)}})
 	g.Connect("acme", s.URL, "--token-file", g.File(oldToken))
 	request := ask[connector.TrialResult](g, "tool try acme/get", `{"id":12345678901234567890}`).Request
-	contains(t, request, "POST "+s.URL, "Authorization: Bearer", `"name":"get"`, `{"id":12345678901234567890}`)
-	lacks(t, request, oldToken)
-	contains(t, g.fails("invalid", "tool try acme/get", `{"id":"x"}`), "integer")
+	testenv.Contains(t, request, "POST "+s.URL, "Authorization: Bearer", `"name":"get"`, `{"id":12345678901234567890}`)
+	testenv.Lacks(t, request, oldToken)
+	testenv.Contains(t, g.fails("invalid", "tool try acme/get", `{"id":"x"}`), "integer")
 	g.fails("not_found", "tool try acme/other")
 	equal(t, "calls sent", len(s.Calls()), 0)
 }
@@ -151,7 +152,7 @@ func TestExplainForeseesCallsThatCannotBeSent(t *testing.T) {
 		expect(t, c, tt.tool, tt.arguments, tt.reason)
 		e := ask[[]agent.Explanation](g, "tool explain --agent a", tt.tool, tt.arguments)[0]
 		equal(t, tt.tool, string(e.Verdict)+" "+string(e.Reason), "refused "+tt.reason)
-		contains(t, e.Because, tt.says)
+		testenv.Contains(t, e.Because, tt.says)
 	}
 	all := ask[[]agent.Explanation](g, "tool explain --agent a")
 	equal(t, "without arguments", string(all[0].Verdict+" "+all[1].Verdict), "refused runs")
@@ -160,11 +161,11 @@ func TestExplainForeseesCallsThatCannotBeSent(t *testing.T) {
 func TestEntriesThatCoverNothingAreNamed(t *testing.T) {
 	t.Parallel()
 	g := start(t)
-	lacks(t, g.do("agent add early --allow acme_*"), "no tool")
+	testenv.Lacks(t, g.do("agent add early --allow acme_*"), "no tool")
 	g.connect("acme", writes("send"))
 
-	contains(t, g.do("agent add a --allow acme_sned"), "acme_sned allows no tool")
-	lacks(t, g.do("agent allow a send"), "no tool")
-	contains(t, g.do("agent set a --approve send"), "send approves no tool")
-	lacks(t, g.do("agent set a --approve acme_send"), "no tool")
+	testenv.Contains(t, g.do("agent add a --allow acme_sned"), "acme_sned allows no tool")
+	testenv.Lacks(t, g.do("agent allow a send"), "no tool")
+	testenv.Contains(t, g.do("agent set a --approve send"), "send approves no tool")
+	testenv.Lacks(t, g.do("agent set a --approve acme_send"), "no tool")
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 )
 
@@ -19,9 +20,9 @@ func TestCommandsTakeWhatPeopleType(t *testing.T) {
 
 	g.do("tool set cafe_zurich/find --mode Ask")
 	expect(t, a, "acme_find", `{}`, pending)
-	contains(t, g.fails("invalid", "tool set cafe_zurich/find --mode runs"), "--mode", "ask", "toolwicket tool set --help")
-	contains(t, g.fails("invalid", "connector set cafe_zurich --access readonly"), "--access", "read-only")
-	contains(t, g.fails("invalid", "tool rule remove cafe_zurich/find"), "tool rule list cafe_zurich/find")
+	testenv.Contains(t, g.fails("invalid", "tool set cafe_zurich/find --mode runs"), "--mode", "ask", "toolwicket tool set --help")
+	testenv.Contains(t, g.fails("invalid", "connector set cafe_zurich --access readonly"), "--access", "read-only")
+	testenv.Contains(t, g.fails("invalid", "tool rule remove cafe_zurich/find"), "tool rule list cafe_zurich/find")
 }
 
 func TestANameMeansOneConnector(t *testing.T) {
@@ -30,7 +31,7 @@ func TestANameMeansOneConnector(t *testing.T) {
 	s := g.connect("live", reads("find"))
 	g.connect("trial", reads("find"))
 
-	contains(t, g.fails("conflict", "connector set trial --name Live"), "live")
+	testenv.Contains(t, g.fails("conflict", "connector set trial --name Live"), "live")
 	g.do("connector set trial --name", "Old Trial")
 	g.do("connector set old_trial --name Staging")
 	equal(t, "by its new name", g.show("Staging").ID, "trial")
@@ -42,7 +43,7 @@ func TestAcceptAsksOnlyAboutChanges(t *testing.T) {
 	t.Parallel()
 	g := start(t)
 	s := g.connect("acme", reads("find"))
-	contains(t, g.do("connector accept acme"), "no changes to review")
+	testenv.Contains(t, g.do("connector accept acme"), "no changes to review")
 	equal(t, "with --json", ask[connector.Detail](g, "connector accept acme").ID, "acme")
 
 	s.SetTools(reads("find"), reads("list"))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/state/audit"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 )
@@ -47,7 +48,7 @@ func TestReplacingACredential(t *testing.T) {
 	equal(t, "what its probe found", g.states("acme"), "echo:reviewed,run,lapsed more:new,,none")
 	expect(t, c, "acme_echo", `{}`, ran)
 	equal(t, "the call", lastCall(s), "/mcp Bearer "+newToken)
-	lacks(t, g.do("audit export")+g.do("connector show acme --json")+g.Log(), "canary")
+	testenv.Lacks(t, g.do("audit export")+g.do("connector show acme --json")+g.Log(), "canary")
 }
 
 func TestAnotherOriginDropsTheSecrets(t *testing.T) {
@@ -66,7 +67,7 @@ func TestAnotherOriginDropsTheSecrets(t *testing.T) {
 	expect(t, c, "acme_echo", `{}`, ran)
 	equal(t, "at another", lastCall(open), "/mcp")
 	for _, r := range append(open.Requests(""), closed.Requests("")...) {
-		lacks(t, fmt.Sprint(r.HTTP.Header), "canary")
+		testenv.Lacks(t, fmt.Sprint(r.HTTP.Header), "canary")
 	}
 	g.do("connector set acme --url", old.URL)
 	equal(t, "the credential, back at the first", g.show("acme").Credential, "none")
@@ -85,7 +86,7 @@ func TestRemove(t *testing.T) {
 	left := ask[agent.Detail](g, "agent show a")
 	equal(t, "the allowlists", fmt.Sprint(left.Allow, left.Approve), "[acme_s* acme_shared] []")
 	equal(t, "calls that wait", len(ask[[]approval.Approval](g, "approval list")), 0)
-	contains(t, expect(t, c, getResult, `{"id":"`+id+`"}`, "not_run").Text(), "removed")
+	testenv.Contains(t, expect(t, c, getResult, `{"id":"`+id+`"}`, "not_run").Text(), "removed")
 	equal(t, "calls sent", len(work.Calls()), 0)
 
 	g.connect("work", writes("only"))

@@ -26,7 +26,7 @@ var echoAndPay = []string{mcptest.Tool("echo", true), mcptest.Tool("pay", false)
 func TestWhatA401Means(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, setup{})
-	contains(t, s.g.Fails("needs_sign_in", "connector", "check", s.server.URL), "Add it")
+	testenv.Contains(t, s.g.Fails("needs_sign_in", "connector", "check", s.server.URL), "Add it")
 	s.g.Fails("needs_sign_in", "connector", "check", s.server.URL+"?project_ref=q8x2kd93mzp4w7hf1bc6")
 	s.g.Fails("credentials_rejected", "connector", "check", s.server.URL, "--token-file", s.g.File("wrong"))
 	s.g.Fails("needs_token", "connector", "check", mcptest.NewServer(t, mcptest.Options{Token: "right"}).URL)
@@ -51,8 +51,8 @@ func TestFromAddToRemove(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, setup{server: mcptest.Options{Name: "shop", Modern: modern, Tools: echoAndPay}})
 			other := s.g.Client(s.g.AddAgent("other"), mcptest.Modern)
-			contains(t, s.g.Must("connector", "add", s.server.URL, "--name", "acme", "--agent", "bot", "--yes"), "connector signin acme")
-			contains(t, s.g.Must("connector", "show", "acme"), "waits for a sign-in", "not checked yet", "connector signin acme")
+			testenv.Contains(t, s.g.Must("connector", "add", s.server.URL, "--name", "acme", "--agent", "bot", "--yes"), "connector signin acme")
+			testenv.Contains(t, s.g.Must("connector", "show", "acme"), "waits for a sign-in", "not checked yet", "connector signin acme")
 			equal(t, "unchecked", s.show().Unchecked, true)
 
 			s.signIn()
@@ -64,16 +64,16 @@ func TestFromAddToRemove(t *testing.T) {
 
 			s.g.Must("connector", "accept", "acme", "--yes")
 			s.wantStatus(connector.OK)
-			contains(t, strings.Join(s.agent.ToolNames(), " "), "shop_echo", "shop_pay")
+			testenv.Contains(t, strings.Join(s.agent.ToolNames(), " "), "shop_echo", "shop_pay")
 			equal(t, "another agent has a tool", slices.Contains(other.ToolNames(), "shop_echo"), false)
 			equal(t, "result", s.agent.Call("shop_echo", `{"a":1}`).Text(), `{"a":1}`)
-			contains(t, s.g.Must("connector", "test", "acme"), "Connection OK")
+			testenv.Contains(t, s.g.Must("connector", "test", "acme"), "Connection OK")
 			equal(t, "resource", s.last(oauthtest.Exchange).Get("resource"), s.server.URL)
 
 			equal(t, "grants", s.issuer.Grants(), 1)
 			s.g.Must("connector", "remove", "acme", "--yes")
 			equal(t, "grants after Remove", s.issuer.Grants(), 0)
-			contains(t, strings.Join(s.actions(), " "), "connector.add", "connector.begin-sign-in", "connector.sign-in", "connector.remove")
+			testenv.Contains(t, strings.Join(s.actions(), " "), "connector.add", "connector.begin-sign-in", "connector.sign-in", "connector.remove")
 		})
 	}
 }
@@ -179,7 +179,7 @@ func TestStepUp(t *testing.T) {
 	})
 	r := s.agent.Call("acme_audit", "{}")
 	equal(t, "code", r.Code(), "needs_sign_in")
-	contains(t, r.Text(), "admin")
+	testenv.Contains(t, r.Text(), "admin")
 	s.wantCall("")
 	s.wantCount(oauthtest.Refresh, 0)
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 )
 
@@ -162,7 +163,7 @@ func TestAddressesInMetadataPassTheGuard(t *testing.T) {
 		"revocation": {naming("revocation_endpoint"), func(s *site) {
 			s.signIn()
 			s.g.Must("connector", "remove", "acme", "--yes")
-			contains(s.T, s.g.Log(), "Could not revoke")
+			testenv.Contains(s.T, s.g.Log(), "Could not revoke")
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

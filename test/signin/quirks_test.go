@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 )
 
@@ -128,7 +129,7 @@ func TestQuirkIssuerDiffers(t *testing.T) {
 	const elsewhere = "https://login.example"
 	s := newSite(t, claiming(func(string) string { return elsewhere }))
 	s.add()
-	contains(t, s.g.Fails("issuer_mismatch", "connector", "signin", "acme"), elsewhere, "--issuer")
+	testenv.Contains(t, s.g.Fails("issuer_mismatch", "connector", "signin", "acme"), elsewhere, "--issuer")
 	s.g.Must("connector", "set", "acme", "--issuer", "https://other.example")
 	s.g.Fails("issuer_mismatch", "connector", "signin", "acme")
 	s.wantCount(oauthtest.Register, 0)
@@ -156,14 +157,14 @@ func TestQuirkNoRegistration(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, setup{issuer: oauthtest.Options{NoRegistration: true}})
 	s.add()
-	contains(t, s.g.Fails("needs_client", "connector", "signin", "acme"), s.g.URL+callbackPath, "--client-id", "--token-file")
+	testenv.Contains(t, s.g.Fails("needs_client", "connector", "signin", "acme"), s.g.URL+callbackPath, "--client-id", "--token-file")
 
 	s = newSite(t, setup{})
 	s.add()
 	s.issuer.Fail(oauthtest.Register, http.StatusForbidden, "Only approved clients")
-	contains(t, s.g.Fails("needs_client", "connector", "signin", "acme"), "Only approved clients", s.g.URL+callbackPath)
+	testenv.Contains(t, s.g.Fails("needs_client", "connector", "signin", "acme"), "Only approved clients", s.g.URL+callbackPath)
 	s.wantCount(oauthtest.Register, 1)
-	contains(t, string(s.issuer.Requests(oauthtest.Register)[0].Body), `"client_name":"Toolwicket"`, `"application_type":"native"`)
+	testenv.Contains(t, string(s.issuer.Requests(oauthtest.Register)[0].Body), `"client_name":"Toolwicket"`, `"application_type":"native"`)
 }
 
 func TestQuirkAskingForRefreshTokens(t *testing.T) {
@@ -173,7 +174,7 @@ func TestQuirkAskingForRefreshTokens(t *testing.T) {
 			issuer:     oauthtest.Options{EditMetadata: func(d doc) { d["scopes_supported"] = strings.Fields(advertised) }},
 			protection: oauthtest.Protection{Scopes: []string{"read"}},
 		})
-		contains(t, string(s.issuer.Requests(oauthtest.Register)[0].Body), `["authorization_code","refresh_token"]`)
+		testenv.Contains(t, string(s.issuer.Requests(oauthtest.Register)[0].Body), `["authorization_code","refresh_token"]`)
 		equal(t, "scope", s.last(oauthtest.Authorize).Get("scope"), want)
 	}
 
@@ -181,7 +182,7 @@ func TestQuirkAskingForRefreshTokens(t *testing.T) {
 	s.add()
 	b := newBrowser(t)
 	b.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse } // The address is only read.
-	contains(t, b.open(s.link()).Header.Get("Location"), "access_type=offline", "prompt=consent")
+	testenv.Contains(t, b.open(s.link()).Header.Get("Location"), "access_type=offline", "prompt=consent")
 }
 
 func TestQuirkASecretWithoutAMethodAndTokensWith201(t *testing.T) {

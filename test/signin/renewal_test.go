@@ -140,7 +140,7 @@ func TestAnEndedGrantWaitsForASignIn(t *testing.T) {
 		equal(s.T, "signed in by", s.show().SignedInBy, "")
 		equal(s.T, "endings recorded", strings.Count(strings.Join(s.actions(), " "), "connector.grant-ended"), 1)
 		testenv.Eventually(s, "a notice", func() bool { return len(channel.got()) > 0 })
-		contains(s.T, channel.got()[0], `"connector.needs_sign_in"`, `"acme"`)
+		testenv.Contains(s.T, channel.got()[0], `"connector.needs_sign_in"`, `"acme"`)
 
 		s.signIn()
 		s.wantStatus(connector.OK)

@@ -9,6 +9,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
 	"github.com/toolwicket/toolwicket/internal/node/nodetest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 )
 
@@ -27,14 +28,14 @@ func TestNoTokenIsReadable(t *testing.T) {
 	answers := []string{newBrowser(t).open(link).want(http.StatusOK).text, s.g.Must("connector", "accept", "acme", "--yes")}
 	for range 2 {
 		r := s.wantCall("")
-		contains(t, r.Text(), "Authorization")
+		testenv.Contains(t, r.Text(), "Authorization")
 		answers = append(answers, r.Body)
 		s.issuer.ExpireTokens()
 	}
 	secrets := s.issuer.Secrets()
 	s.issuer.Fail(oauthtest.Refresh, http.StatusBadGateway, fmt.Sprint("cannot use ", secrets[0], secrets[len(secrets)-2:]))
 	failedTest, _ := s.g.Run("connector", "test", "acme")
-	contains(t, failedTest, "cannot use")
+	testenv.Contains(t, failedTest, "cannot use")
 	answers = append(answers, s.wantCall("unreachable").Body, failedTest)
 	s.wantHidden(append(secrets, link[len(link)-20:], s.last(oauthtest.Exchange).Get("code_verifier")), answers...)
 }

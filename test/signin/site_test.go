@@ -18,6 +18,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
 	"github.com/toolwicket/toolwicket/internal/node/nodetest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 )
 
@@ -238,7 +239,7 @@ func (p page) want(status int, says ...string) page {
 	if p.StatusCode != status {
 		p.t.Fatalf("%s gave %s, want %d: %s", p.Request.URL.Path, p.Status, status, p.text)
 	}
-	contains(p.t, p.text, says...)
+	testenv.Contains(p.t, p.text, says...)
 	return p
 }
 
@@ -277,14 +278,5 @@ func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from: %s", part, text)
-		}
 	}
 }

@@ -7,12 +7,13 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
 	"github.com/toolwicket/toolwicket/internal/outbound/oauth"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func TestAuthorizeURLOverridesTheEndpointsQuery(t *testing.T) {
 	t.Parallel()
 	au := &oauth.Authority{AuthorizeURL: "https://as.example/a?tenant=1&redirect_uri=x&resource=x#f", PKCE: true, Scopes: []string{"b", "c"}}
-	got := must(new(oauth.Agent).AuthorizeURL(au, &oauth.Client{ID: "app", RedirectURL: redirectURL}, "s", verifier, []string{"a", "b"}))(t)
+	got := testenv.Must(new(oauth.Agent).AuthorizeURL(au, &oauth.Client{ID: "app", RedirectURL: redirectURL}, "s", verifier, []string{"a", "b"}))(t)
 	equal(t, "address", got, "https://as.example/a?"+url.Values{
 		"tenant": {"1"}, "response_type": {"code"}, "client_id": {"app"}, "redirect_uri": {redirectURL}, "state": {"s"}, "scope": {"a b c"},
 		"code_challenge": {"E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM"}, "code_challenge_method": {"S256"},
@@ -27,7 +28,7 @@ func TestAuthorizeURLRefuses(t *testing.T) {
 		"client credentials": func(d doc) { delete(d, "authorization_endpoint") },
 	} {
 		w := newWorld(t, oauthtest.Options{EditMetadata: edit}, oauthtest.Protection{})
-		_, err := w.AuthorizeURL(must(w.discover(oauth.Options{}))(t), &oauth.Client{Issuer: w.issuer.URL}, "s", verifier, nil)
+		_, err := w.AuthorizeURL(testenv.Must(w.discover(oauth.Options{}))(t), &oauth.Client{Issuer: w.issuer.URL}, "s", verifier, nil)
 		fails(t, err, oauth.SignInFailed, phrase)
 	}
 	_, err := new(oauth.Agent).AuthorizeURL(&oauth.Authority{AuthorizeURL: "javascript:alert(1)", PKCE: true}, &oauth.Client{}, "s", verifier, nil)
@@ -49,7 +50,7 @@ func TestADeniedSignInSaysSo(t *testing.T) {
 	t.Parallel()
 	w := signedIn(t, oauthtest.Options{})
 	w.issuer.Deny(true)
-	_, err := w.au.CheckCallback(oauthtest.Visit(t, must(w.AuthorizeURL(w.au, w.client, "state", verifier, nil))(t)).Query())
+	_, err := w.au.CheckCallback(oauthtest.Visit(t, testenv.Must(w.AuthorizeURL(w.au, w.client, "state", verifier, nil))(t)).Query())
 	fails(t, err, oauth.SignInFailed, `"access_denied"`)
 }
 
@@ -81,9 +82,9 @@ func TestCheckCallback(t *testing.T) {
 		t.Run(tt.query, func(t *testing.T) {
 			t.Parallel()
 			au := &oauth.Authority{Issuer: "https://as.example", AuthorizeURL: "https://as.example/a", SendsIssuer: tt.promised}
-			code, err := au.CheckCallback(must(url.ParseQuery(tt.query))(t))
+			code, err := au.CheckCallback(testenv.Must(url.ParseQuery(tt.query))(t))
 			if tt.want == "" {
-				equal(t, "code", must(code, err)(t), "canary")
+				equal(t, "code", testenv.Must(code, err)(t), "canary")
 				return
 			}
 			fails(t, err, oauth.SignInFailed, tt.want)

@@ -8,12 +8,13 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
 	"github.com/toolwicket/toolwicket/internal/outbound/oauth"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func TestDiscoverAsksNoMoreThanItNeeds(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, oauthtest.Options{Path: "/t", MetadataPath: "/t" + openIDPath}, oauthtest.Protection{MetadataPath: "/custom.json"})
-	must(w.discover(oauth.Options{}))(t)
+	testenv.Must(w.discover(oauth.Options{}))(t)
 	var paths []string
 	for _, r := range w.mcp.Requests("") {
 		paths = append(paths, r.HTTP.URL.Path)
@@ -39,7 +40,7 @@ func TestDiscoverChoosesScopes(t *testing.T) {
 	}
 	w := newWorld(t, oauthtest.Options{}, oauthtest.Protection{Scopes: []string{"published"}})
 	for _, tt := range tests {
-		au := must(w.Discover(t.Context(), w.server, tt.challenge, oauth.Options{Scopes: tt.given}))(t)
+		au := testenv.Must(w.Discover(t.Context(), w.server, tt.challenge, oauth.Options{Scopes: tt.given}))(t)
 		equal(t, tt.name, au.Scopes, tt.want)
 	}
 }
@@ -82,17 +83,17 @@ func TestDiscoverWithNoMetadata(t *testing.T) {
 	t.Run("signs in at the guessed endpoints", func(t *testing.T) {
 		t.Parallel()
 		issuer, a := oauthtest.NewServer(t, oauthtest.Options{MetadataPath: "/elsewhere"}), newAgent(t, "127.0.0.1")
-		au := must(a.Discover(t.Context(), must(url.Parse(issuer.URL+"/"))(t), oauth.Challenge{}, oauth.Options{}))(t)
-		c := must(a.Identify(t.Context(), au, oauth.Options{}, nil))(t)
-		code := must(au.CheckCallback(oauthtest.Visit(t, must(a.AuthorizeURL(au, c, "state", verifier, nil))(t)).Query()))(t)
-		must(a.Exchange(t.Context(), au, c, code, verifier))(t)
+		au := testenv.Must(a.Discover(t.Context(), testenv.Must(url.Parse(issuer.URL+"/"))(t), oauth.Challenge{}, oauth.Options{}))(t)
+		c := testenv.Must(a.Identify(t.Context(), au, oauth.Options{}, nil))(t)
+		code := testenv.Must(au.CheckCallback(oauthtest.Visit(t, testenv.Must(a.AuthorizeURL(au, c, "state", verifier, nil))(t)).Query()))(t)
+		testenv.Must(a.Exchange(t.Context(), au, c, code, verifier))(t)
 		equal(t, "resource", au.Resource, issuer.URL)
 		equal(t, "grants", issuer.Grants(), 1)
 	})
 	t.Run("uses the confirmed issuer", func(t *testing.T) {
 		t.Parallel()
 		issuer := oauthtest.NewServer(t, oauthtest.Options{})
-		au := must(newAgent(t, "127.0.0.1").Discover(t.Context(), site(t, nil), oauth.Challenge{}, oauth.Options{Issuer: issuer.URL}))(t)
+		au := testenv.Must(newAgent(t, "127.0.0.1").Discover(t.Context(), site(t, nil), oauth.Challenge{}, oauth.Options{Issuer: issuer.URL}))(t)
 		equal(t, "token endpoint", au.TokenURL, issuer.URL+"/token")
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
 	"github.com/toolwicket/toolwicket/internal/outbound/oauth"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func TestIdentifyPrefersInOrder(t *testing.T) {
@@ -38,7 +39,7 @@ func TestIdentifyPrefersInOrder(t *testing.T) {
 				tt.known(known)
 			}
 			want.ID = tt.want
-			equal(t, "client", *must(w.Identify(t.Context(), must(w.discover(oauth.Options{}))(t), oauth.Options{ClientID: tt.given}, known))(t), want)
+			equal(t, "client", *testenv.Must(w.Identify(t.Context(), testenv.Must(w.discover(oauth.Options{}))(t), oauth.Options{ClientID: tt.given}, known))(t), want)
 		})
 	}
 }
@@ -47,7 +48,7 @@ func TestAClientStaysWithItsIssuer(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, oauthtest.Options{}, oauthtest.Protection{})
 	o := oauth.Options{ClientID: "app", ClientSecret: "s3cret"}
-	au, tokens := must(w.discover(o))(t), &oauth.Tokens{Access: "access", Refresh: "refresh"}
+	au, tokens := testenv.Must(w.discover(o))(t), &oauth.Tokens{Access: "access", Refresh: "refresh"}
 	old := &oauth.Client{Issuer: "https://old.example", ID: "app", Secret: "s3cret"}
 
 	_, err := w.Identify(t.Context(), au, o, old)
@@ -60,13 +61,13 @@ func TestAClientStaysWithItsIssuer(t *testing.T) {
 	equal(t, "requests besides metadata", w.issuer.Count(""), w.issuer.Count(oauthtest.Metadata))
 
 	o.Issuer = au.Issuer
-	equal(t, "issuer once confirmed", must(w.Identify(t.Context(), au, o, old))(t).Issuer, au.Issuer)
+	equal(t, "issuer once confirmed", testenv.Must(w.Identify(t.Context(), au, o, old))(t).Issuer, au.Issuer)
 }
 
 func TestIdentifyFailures(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, oauthtest.Options{}, oauthtest.Protection{})
-	au := must(w.discover(oauth.Options{}))(t)
+	au := testenv.Must(w.discover(oauth.Options{}))(t)
 	_, err := w.Identify(t.Context(), au, oauth.Options{ClientSecret: "s3cret"}, nil)
 	fails(t, err, fault.Invalid, "--client-id")
 

@@ -12,6 +12,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
 	"github.com/toolwicket/toolwicket/internal/outbound/oauth"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func TestQuirkMetadataIsFoundWithoutAChallenge(t *testing.T) {
@@ -44,7 +45,7 @@ func TestQuirkMetadataIsFoundWithoutAChallenge(t *testing.T) {
 			t.Parallel()
 			a, server := newAgent(t, "127.0.0.1"), site(t, tt.pages)
 			for _, c := range []oauth.Challenge{{}, {ResourceMetadata: server.String() + "/stale"}} {
-				au := must(a.Discover(t.Context(), server, c, oauth.Options{}))(t)
+				au := testenv.Must(a.Discover(t.Context(), server, c, oauth.Options{}))(t)
 				equal(t, "token endpoint", au.TokenURL, "http://"+server.Host+tt.token)
 				equal(t, "resource", au.Resource, server.String())
 				equal(t, "offered", a.Offered(t.Context(), server, c), tt.offered)
@@ -167,7 +168,7 @@ func TestQuirkRegistrationIsMissingOrRefused(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, oauthtest.Options{NoRegistration: tt.status == 0, Clients: map[string]string{"app": "s3cret"}}, oauthtest.Protection{})
 			w.issuer.Fail(oauthtest.Register, tt.status, tt.body)
-			_, err := w.Identify(t.Context(), must(w.discover(oauth.Options{}))(t), oauth.Options{}, nil)
+			_, err := w.Identify(t.Context(), testenv.Must(w.discover(oauth.Options{}))(t), oauth.Options{}, nil)
 			fails(t, err, oauth.NeedsClient, tt.want, redirectURL, "--client-id", "--token-file")
 
 			w.signIn(oauth.Options{ClientID: "app", ClientSecret: "s3cret"})
@@ -206,7 +207,7 @@ func TestQuirkRefreshTokensMustBeAskedFor(t *testing.T) {
 	t.Run("Google", func(t *testing.T) {
 		t.Parallel()
 		au := &oauth.Authority{AuthorizeURL: "https://accounts.google.com/o/oauth2/v2/auth", PKCE: true}
-		asked := must(url.Parse(must(new(oauth.Agent).AuthorizeURL(au, &oauth.Client{}, "state", verifier, nil))(t)))(t).Query()
+		asked := testenv.Must(url.Parse(testenv.Must(new(oauth.Agent).AuthorizeURL(au, &oauth.Client{}, "state", verifier, nil))(t)))(t).Query()
 		equal(t, "access_type", asked.Get("access_type"), "offline")
 		equal(t, "prompt", asked.Get("prompt"), "consent")
 	})

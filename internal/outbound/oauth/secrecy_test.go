@@ -15,6 +15,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
 	"github.com/toolwicket/toolwicket/internal/outbound/oauth"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func TestValuesAreStoredWholeButPrintNoSecret(t *testing.T) {
@@ -34,7 +35,7 @@ func TestValuesAreStoredWholeButPrintNoSecret(t *testing.T) {
 		hides(t, shown.String(), "canary")
 
 		restored := reflect.New(value.Type()).Interface()
-		succeeds(t, json.Unmarshal(must(json.Marshal(v))(t), restored))
+		succeeds(t, json.Unmarshal(testenv.Must(json.Marshal(v))(t), restored))
 		equal(t, "restored", restored, v)
 	}
 }
@@ -48,7 +49,7 @@ func TestTheServersQueryIsNeverSent(t *testing.T) {
 		w := newWorld(t, oauthtest.Options{}, oauthtest.Protection{EditMetadata: edit})
 		w.server.RawQuery, w.server.User = "key=canary", url.UserPassword("user", "canary")
 		for _, c := range []oauth.Challenge{{}, {ResourceMetadata: w.origin() + resourcePath + "/mcp?key=canary"}} {
-			equal(t, name, must(w.Discover(t.Context(), w.server, c, oauth.Options{}))(t).Resource, w.mcp.URL)
+			equal(t, name, testenv.Must(w.Discover(t.Context(), w.server, c, oauth.Options{}))(t).Resource, w.mcp.URL)
 		}
 		for _, r := range w.mcp.Requests("") {
 			equal(t, name, r.HTTP.URL.RawQuery+r.HTTP.Header.Get("Authorization"), "")

@@ -9,6 +9,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
 	"github.com/toolwicket/toolwicket/internal/outbound/oauth"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func TestAGrantsWholeLife(t *testing.T) {
@@ -76,7 +77,7 @@ func TestTokenAnswers(t *testing.T) {
 	w := signedIn(t, oauthtest.Options{})
 	for _, tt := range tests {
 		w.issuer.Fail(oauthtest.Refresh, 200, tt.body)
-		got := must(w.Refresh(t.Context(), w.au, w.client, &oauth.Tokens{Refresh: "kept", Expiry: time.Now(), Scopes: []string{"old"}}))(t)
+		got := testenv.Must(w.Refresh(t.Context(), w.au, w.client, &oauth.Tokens{Refresh: "kept", Expiry: time.Now(), Scopes: []string{"old"}}))(t)
 		equal(t, tt.body, []any{got.Access, got.Refresh, !got.Expiry.IsZero(), got.Scopes}, []any{"new", "kept", tt.expires, tt.scopes})
 	}
 }
@@ -87,11 +88,11 @@ func TestClientCredentials(t *testing.T) {
 		delete(d, "authorization_endpoint")
 		delete(d, "code_challenge_methods_supported")
 	}}, oauthtest.Protection{Scopes: []string{"read", "write"}})
-	au := must(w.discover(oauth.Options{}))(t)
+	au := testenv.Must(w.discover(oauth.Options{}))(t)
 	get := func(secret string) (*oauth.Tokens, error) {
-		return w.ClientCredentials(t.Context(), au, must(w.Identify(t.Context(), au, oauth.Options{ClientID: "app", ClientSecret: secret}, nil))(t))
+		return w.ClientCredentials(t.Context(), au, testenv.Must(w.Identify(t.Context(), au, oauth.Options{ClientID: "app", ClientSecret: secret}, nil))(t))
 	}
-	w.tokens = must(get("s3cret"))(t)
+	w.tokens = testenv.Must(get("s3cret"))(t)
 	w.wantCall(http.StatusOK)
 	equal(t, "resource", w.last(oauthtest.ClientCredentials).Form.Get("resource"), w.mcp.URL)
 

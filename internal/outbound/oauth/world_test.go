@@ -16,6 +16,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
 	"github.com/toolwicket/toolwicket/internal/outbound/egress"
 	"github.com/toolwicket/toolwicket/internal/outbound/oauth"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 const (
@@ -34,8 +35,8 @@ type doc = map[string]any
 // newAgent returns an agent behind the real guard, which allows only the given host.
 func newAgent(t *testing.T, host string) *oauth.Agent {
 	t.Helper()
-	guard := must(egress.New(egress.Options{Proxy: func(*url.URL) (*url.URL, error) { return nil, nil }}))(t)
-	list := hostlist.New(must(hostlist.Parse(host))(t))
+	guard := testenv.Must(egress.New(egress.Options{Proxy: func(*url.URL) (*url.URL, error) { return nil, nil }}))(t)
+	list := hostlist.New(testenv.Must(hostlist.Parse(host))(t))
 	transport := guard.Transport(func() *hostlist.List { return list })
 	t.Cleanup(transport.CloseIdleConnections)
 	return &oauth.Agent{Transport: transport, UserAgent: userAgent, RedirectURL: redirectURL}
@@ -58,7 +59,7 @@ func newWorld(t *testing.T, o oauthtest.Options, p oauthtest.Protection) *world 
 	t.Helper()
 	w := &world{Agent: newAgent(t, "127.0.0.1"), t: t, issuer: oauthtest.NewServer(t, o)}
 	w.mcp = mcptest.NewServer(t, mcptest.Options{Modern: true, Intercept: w.issuer.Protect(p)})
-	w.server = must(url.Parse(w.mcp.URL))(t)
+	w.server = testenv.Must(url.Parse(w.mcp.URL))(t)
 	return w
 }
 
@@ -73,7 +74,7 @@ func signedIn(t *testing.T, o oauthtest.Options) *world {
 func (w *world) send(method string) (int, oauth.Challenge) {
 	w.t.Helper()
 	body := `{"jsonrpc":"2.0","id":1,"method":"` + method + `","params":{"name":"echo","_meta":{"io.modelcontextprotocol/protocolVersion":"` + mcptest.Modern + `"}}}`
-	req := must(http.NewRequestWithContext(w.t.Context(), http.MethodPost, w.mcp.URL, strings.NewReader(body)))(w.t)
+	req := testenv.Must(http.NewRequestWithContext(w.t.Context(), http.MethodPost, w.mcp.URL, strings.NewReader(body)))(w.t)
 	req.Header.Set("Mcp-Protocol-Version", mcptest.Modern)
 	req.Header.Set("Mcp-Method", method)
 	if w.tokens != nil {
@@ -101,20 +102,20 @@ func (w *world) discover(o oauth.Options) (*oauth.Authority, error) {
 // approve goes as far as a code.
 func (w *world) approve(o oauth.Options) (code string) {
 	w.t.Helper()
-	w.au = must(w.discover(o))(w.t)
-	w.client = must(w.Identify(w.t.Context(), w.au, o, w.client))(w.t)
+	w.au = testenv.Must(w.discover(o))(w.t)
+	w.client = testenv.Must(w.Identify(w.t.Context(), w.au, o, w.client))(w.t)
 	var earlier []string
 	if w.tokens != nil {
 		earlier = w.tokens.Scopes
 	}
-	callback := oauthtest.Visit(w.t, must(w.AuthorizeURL(w.au, w.client, "state", verifier, earlier))(w.t))
-	return must(w.au.CheckCallback(callback.Query()))(w.t)
+	callback := oauthtest.Visit(w.t, testenv.Must(w.AuthorizeURL(w.au, w.client, "state", verifier, earlier))(w.t))
+	return testenv.Must(w.au.CheckCallback(callback.Query()))(w.t)
 }
 
 func (w *world) signIn(o oauth.Options) {
 	w.t.Helper()
 	code := w.approve(o)
-	w.tokens = must(w.Exchange(w.t.Context(), w.au, w.client, code, verifier))(w.t)
+	w.tokens = testenv.Must(w.Exchange(w.t.Context(), w.au, w.client, code, verifier))(w.t)
 }
 
 func (w *world) refresh() error {
@@ -141,7 +142,7 @@ func serve(t *testing.T, handler http.HandlerFunc) *url.URL {
 	t.Helper()
 	s := httptest.NewServer(handler)
 	t.Cleanup(s.Close)
-	return must(url.Parse(s.URL + "/mcp"))(t)
+	return testenv.Must(url.Parse(s.URL + "/mcp"))(t)
 }
 
 // site serves pages by path, with HOME replaced by its origin. The page "" serves other paths.
@@ -156,14 +157,6 @@ func site(t *testing.T, pages map[string]string) *url.URL {
 		}
 		http.NotFound(w, r)
 	})
-}
-
-func must[T any](v T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		succeeds(t, err)
-		return v
-	}
 }
 
 func succeeds(t *testing.T, err error) {
