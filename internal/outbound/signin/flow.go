@@ -95,7 +95,7 @@ func browserKey(cookie string) string {
 }
 
 func (k *Keeper) saveFlow(ctx context.Context, tx *store.Tx, key, browser, connector string, f *flow) error {
-	sealed, err := k.seal(f, "sign-in", connector)
+	sealed, err := k.seal(f, store.SignIn{Connector: connector}.Binding()...)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (k *Keeper) takeFlow(ctx context.Context, tx *store.Tx, key, browser string
 		return nil, "", errNoFlow
 	}
 	f := new(flow)
-	return f, row.Connector, k.unseal(row.Sealed, f, "sign-in", row.Connector)
+	return f, row.Connector, k.unseal(row.Sealed, f, row.Binding()...)
 }
 
 // ErrOthersLink leaves the link unused. Whoever followed it would give their account to the person who made it.

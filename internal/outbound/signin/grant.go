@@ -167,7 +167,7 @@ func (g *Grant) refresh(ctx context.Context, row *store.Grant, h *held, rejected
 	usable := !rejected && before(old.expiresAt)
 	failure := g.exchangeRefreshToken(ctx, h)
 	h.Ended = errors.Is(failure, oauth.ErrGrantEnded) && (h.Tokens.Refresh != "" || !usable)
-	sealed, err := k.seal(h, binding(row.Connector, row.ID)...)
+	sealed, err := k.seal(h, row.Binding()...)
 	if err != nil {
 		return nil, err
 	}

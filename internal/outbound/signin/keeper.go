@@ -168,19 +168,17 @@ type known struct {
 
 const clientRow = "client"
 
-func binding(connector, id string) []string { return []string{"grant", connector, id} }
-
 // load reads a row into v. The row is nil if there is none.
 func (k *Keeper) load(ctx context.Context, q store.Queries, connector, id string, v any) (*store.Grant, error) {
 	row, err := q.Grant(ctx, connector, id)
 	if err != nil || row == nil {
 		return nil, err
 	}
-	return row, k.unseal(row.Sealed, v, binding(connector, id)...)
+	return row, k.unseal(row.Sealed, v, row.Binding()...)
 }
 
 func (k *Keeper) save(ctx context.Context, tx *store.Tx, connector, id string, v any) error {
-	sealed, err := k.seal(v, binding(connector, id)...)
+	sealed, err := k.seal(v, store.Grant{Connector: connector, ID: id}.Binding()...)
 	if err != nil {
 		return err
 	}

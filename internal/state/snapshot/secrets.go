@@ -97,10 +97,6 @@ type sealedSecrets struct {
 
 // binding ties sealed secrets to their row, so that someone who can write to
 // the database cannot move them to a connector of their own.
-func binding(c *store.Connector) []string {
-	return []string{"connector", c.Workspace, c.UID, c.Origin}
-}
-
 func (s *Secrets) revealed() sealedSecrets {
 	sealed := sealedSecrets{Address: s.Address.Reveal(), Bearer: s.Bearer.Reveal(), Headers: map[string]string{}}
 	for name, value := range s.Headers {
@@ -134,12 +130,12 @@ func (s *Secrets) Seal(v *vault.Vault, c *store.Connector) error {
 	if err != nil {
 		return err
 	}
-	c.Sealed, err = v.Seal(plain, binding(c)...)
+	c.Sealed, err = v.Seal(plain, c.Binding()...)
 	return err
 }
 
 func unsealSecrets(v *vault.Vault, c *store.Connector) (*Secrets, error) {
-	plain, err := v.Unseal(c.Sealed, binding(c)...)
+	plain, err := v.Unseal(c.Sealed, c.Binding()...)
 	if err != nil {
 		return nil, fmt.Errorf("secrets of connector %s: %w", c.ID, err)
 	}

@@ -146,12 +146,12 @@ func (d *Desk) end(r *store.Approval, state string) {
 	r.ExpiresAt = r.FinishedAt.Add(d.limits(r.Workspace).ApprovalExpiry)
 }
 
-func (d *Desk) savePart(ctx context.Context, tx *store.Tx, id, part string, plain []byte) error {
-	sealed, err := d.Vault.Seal(plain, jobKind, id, part)
-	if err != nil {
+func (d *Desk) savePart(ctx context.Context, tx *store.Tx, id, part string, plain []byte) (err error) {
+	body := store.ApprovalBody{Approval: id, Part: part}
+	if body.Sealed, err = d.Vault.Seal(plain, body.Binding()...); err != nil {
 		return err
 	}
-	return tx.SaveApprovalBody(ctx, store.ApprovalBody{Approval: id, Part: part, Sealed: sealed})
+	return tx.SaveApprovalBody(ctx, body)
 }
 
 const anySize = math.MaxInt32
@@ -162,7 +162,7 @@ func (d *Desk) part(ctx context.Context, id, part string, limit int) ([]byte, er
 	if err != nil || body == nil {
 		return nil, err
 	}
-	return d.Vault.Unseal(body.Sealed, jobKind, id, part)
+	return d.Vault.Unseal(body.Sealed, body.Binding()...)
 }
 
 // notFound reads the same for a record of another token or workspace.

@@ -22,8 +22,6 @@ const (
 	SSOCallbackPath = "/login/sso/callback"
 )
 
-const ssoBinding = "single sign-on"
-
 // A Provider is the OpenID provider for single sign-on.
 type Provider struct {
 	Issuer          string      `json:"issuer" maxLength:"1000"`
@@ -123,7 +121,7 @@ func (s *Service) providerRow(ctx context.Context, p Provider) (*store.SSO, erro
 		row.Sealed = old.Sealed
 		return row, nil
 	}
-	row.Sealed, err = s.Vault.Seal([]byte(p.ClientSecret), ssoBinding, row.Issuer)
+	row.Sealed, err = s.Vault.Seal([]byte(p.ClientSecret), row.Binding()...)
 	return row, err
 }
 
@@ -154,7 +152,7 @@ func (s *Service) RemoveProvider(ctx context.Context, actor change.Actor) error 
 
 // withProvider calls use with the provider, reached through the hosts that are allowed for every workspace.
 func (s *Service) withProvider(ctx context.Context, row *store.SSO, use func(*oauth.OpenID) error) error {
-	clientSecret, err := s.Vault.Unseal(row.Sealed, ssoBinding, row.Issuer)
+	clientSecret, err := s.Vault.Unseal(row.Sealed, row.Binding()...)
 	if err != nil {
 		return err
 	}

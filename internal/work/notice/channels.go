@@ -48,10 +48,8 @@ type channelSecrets struct {
 	SigningSecret string `json:"signing_secret,omitempty"`
 }
 
-func binding(c *store.Channel) []string { return []string{"channel", c.Workspace, c.UID, c.Origin} }
-
 func (s *Service) unseal(c *store.Channel) (secrets channelSecrets, err error) {
-	plain, err := s.Vault.Unseal(c.Sealed, binding(c)...)
+	plain, err := s.Vault.Unseal(c.Sealed, c.Binding()...)
 	if err != nil {
 		return secrets, err
 	}
@@ -93,7 +91,7 @@ func (s *Service) Add(ctx context.Context, scope change.Scope, n NewChannel) (*C
 		if err != nil {
 			return err
 		}
-		if row.Sealed, err = s.Vault.Seal(plain, binding(row)...); err != nil {
+		if row.Sealed, err = s.Vault.Seal(plain, row.Binding()...); err != nil {
 			return err
 		}
 		if err := c.Tx.SaveChannel(ctx, *row); err != nil {

@@ -28,7 +28,7 @@ var retries = []time.Duration{
 }
 
 func (s *Service) deliverJob(ctx context.Context, job *store.Job) (store.Time, error) {
-	plain, err := s.Vault.Unseal(job.Payload, jobKind, job.Key)
+	plain, err := s.Vault.Unseal(job.Payload, job.Binding()...)
 	if err != nil {
 		return jobs.Done, err
 	}

@@ -88,7 +88,7 @@ func (s *Service) Send(ctx context.Context, tx *store.Tx, noticeType string, dat
 		if err != nil {
 			return err
 		}
-		sealed, err := s.Vault.Seal(plain, jobKind, id)
+		sealed, err := s.Vault.Seal(plain, store.Job{Kind: jobKind, Key: id}.Binding()...)
 		if err != nil {
 			return err
 		}
