@@ -21,56 +21,101 @@ const readyTimeout = 30 * time.Second
 
 // An instance is a fresh gateway process, with a folder and an upstream of its own.
 type instance struct {
+	gateway  *gateway
 	program  string
 	dir      string
 	addr     string
+	database string // empty for SQLite
+	env      []string
 	upstream *upstream.Server
 	process  *proc.Process
+	cleanups []func() error
 }
 
-// withInstance starts g for the named row, calls use, and leaves nothing behind.
-func (b *bench) withInstance(ctx context.Context, g *gateway, row string, opts upstream.Options, use func(*instance) error) (err error) {
-	in := &instance{program: b.programs[g]}
+// start starts g for the named row. Stopping it leaves nothing behind.
+func (b *bench) start(ctx context.Context, g *gateway, row string, opts upstream.Options, postgres bool) (_ *instance, err error) {
+	in := &instance{gateway: g, program: g.program}
+	defer func() {
+		if err != nil {
+			err = in.stop(err)
+		}
+	}()
+	if g.program == "" {
+		if in.program, err = build(ctx, b.dir, g.pkg); err != nil {
+			return nil, err
+		}
+	}
 	if in.dir, err = os.MkdirTemp(b.dir, row+"-"); err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(in.dir)) }()
+	in.onStop(func() error { return os.RemoveAll(in.dir) })
+	in.env = append(withoutSettings(os.Environ()), "TOOLWICKET_DATA="+in.dataPath(""))
+	if b.profileDir != "" && g == toolwicket {
+		in.env = append(in.env, "TOOLWICKET_CPU_PROFILE="+filepath.Join(b.profileDir, row+".prof"))
+	}
 	if in.upstream, err = upstream.Start(opts); err != nil {
-		return err
+		return nil, err
 	}
-	defer in.upstream.Close()
+	in.onStop(func() error { in.upstream.Close(); return nil })
+	if opts.HTTPS {
+		roots := filepath.Join(in.dir, "roots.pem")
+		in.env = append(in.env, "SSL_CERT_FILE="+roots)
+		if err := os.WriteFile(roots, in.upstream.Root(), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	if postgres {
+		key, err := (&operator{instance: in}).output(ctx, "key", "new")
+		if err != nil {
+			return nil, err
+		}
+		in.env = append(in.env, "TOOLWICKET_KEY="+strings.TrimSpace(string(key)))
+		var drop func() error
+		if in.database, drop, err = newDatabase(ctx, b.postgres); err != nil {
+			return nil, err
+		}
+		in.onStop(drop)
+	}
 	if in.addr, err = freeAddr(); err != nil {
-		return err
+		return nil, err
 	}
+	return in, in.launch(ctx)
+}
 
-	args, err := g.args(in)
+// launch starts the process, and waits until it is ready.
+func (in *instance) launch(ctx context.Context) error {
+	args, err := in.gateway.args(in)
 	if err != nil {
 		return err
 	}
 	// An interrupt must not kill it outright: Stop lets it end its own children.
-	cmd := in.command(context.WithoutCancel(ctx), args...)
-	if b.profileDir != "" {
-		cmd.Env = append(cmd.Env, "TOOLWICKET_CPU_PROFILE="+filepath.Join(b.profileDir, row+".prof"))
-	}
-	if in.process, err = proc.Start(cmd); err != nil {
+	if in.process, err = proc.Start(in.command(context.WithoutCancel(ctx), args...)); err != nil {
 		return err
 	}
-	defer func() {
+	return in.waitReady(ctx)
+}
+
+func (in *instance) onStop(cleanup func() error) { in.cleanups = append(in.cleanups, cleanup) }
+
+// stop returns err, with what went wrong in stopping and what the gateway printed.
+func (in *instance) stop(err error) error {
+	if in.process != nil {
 		err = errors.Join(err, in.process.Stop())
 		if output := in.process.Output(); err != nil && len(output) > 0 {
-			err = fmt.Errorf("%w\n%s printed:\n%s", err, g.name, output)
+			err = fmt.Errorf("%w\n%s printed:\n%s", err, in.gateway.name, output)
 		}
-	}()
-
-	if err := in.waitReady(ctx, g.health); err != nil {
-		return err
 	}
-	return use(in)
+	for _, cleanup := range slices.Backward(in.cleanups) {
+		err = errors.Join(err, cleanup())
+	}
+	return err
 }
+
+func (in *instance) dataPath(name string) string { return filepath.Join(in.dir, "data", name) }
 
 func (in *instance) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, in.program, args...) //nolint:gosec // The program is one that this run built or found.
-	cmd.Env = append(withoutSettings(os.Environ()), "TOOLWICKET_DATA="+filepath.Join(in.dir, "data"))
+	cmd.Env = in.env
 	return cmd
 }
 
@@ -85,16 +130,16 @@ func withoutSettings(env []string) []string {
 
 func (in *instance) url(path string) string { return "http://" + in.addr + path }
 
-func (in *instance) waitReady(ctx context.Context, health string) error {
+func (in *instance) waitReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	for {
-		err := in.probe(ctx, health)
+		err := in.probe(ctx)
 		if err == nil {
 			return nil
 		}
 		select {
-		case <-time.After(10 * time.Millisecond):
+		case <-time.After(2 * time.Millisecond):
 			continue
 		case <-in.process.Exited():
 		case <-ctx.Done():
@@ -103,8 +148,9 @@ func (in *instance) waitReady(ctx context.Context, health string) error {
 	}
 }
 
-func (in *instance) probe(ctx context.Context, health string) error {
-	if health == "" {
+func (in *instance) probe(ctx context.Context) error {
+	const health = "/healthz"
+	if !in.gateway.ours {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", in.addr)
 		if err != nil {
 			return err

@@ -7,23 +7,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/toolwicket/toolwicket/bench/internal/load"
-	"github.com/toolwicket/toolwicket/bench/internal/upstream"
 )
 
 // stdioServer is built beside the gateways.
 func (op *operator) stdioServer(ctx context.Context) (string, error) {
-	path := filepath.Join(filepath.Dir(op.program), "stdioserver")
-	if _, err := os.Stat(path); err == nil {
-		return path, nil
-	}
-	return build("bench/internal/stdioserver")(ctx, filepath.Dir(path))
+	return build(ctx, filepath.Dir(op.dir), "bench/internal/stdioserver")
 }
 
 // makeLocal replaces the connector with a local one, whose answers pay for masking too.
@@ -42,43 +36,29 @@ func makeLocal(ctx context.Context, op *operator) error {
 	return op.run(ctx, "connector", "add", string(config), "--name", provider, "--provider", provider, "--agent", provider, "--yes")
 }
 
-// measureStart returns how many milliseconds the sandbox adds to a start: a
-// call that starts the server, less the next call and less a start without Toolwicket.
-func (b *bench) measureStart(ctx context.Context) (added float64, err error) {
-	err = b.withInstance(ctx, toolwicket, startRow, upstream.Options{}, func(in *instance) error {
-		op := &operator{instance: in}
-		if err := op.apply(ctx, allowLoopback, connectAgent, makeLocal); err != nil {
-			return err
+// measureLocalStart finds what the sandbox adds to a start: a call that starts
+// the server, less the next call and less a start without Toolwicket.
+func (b *bench) measureLocalStart(ctx context.Context, in *instance) ([]reading, error) {
+	op := &operator{instance: in}
+	if err := op.apply(ctx, allowLoopback, connectAgent, makeLocal); err != nil {
+		return nil, err
+	}
+	server, err := op.stdioServer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	call := func() error { return load.Once(ctx, smallCall.Prefixed(provider+"_"), op.agent) }
+	added, err := b.medianMS(func(int) (time.Duration, error) {
+		if err := op.run(ctx, "connector", "set", provider, "--enable"); err != nil { // Any edit stops it.
+			return 0, err
 		}
-		server, err := op.stdioServer(ctx)
-		if err != nil {
-			return err
-		}
-		call := func() error { return load.Once(ctx, smallCall.Prefixed(provider+"_"), op.agent) }
-		var samples []float64
-		for range startsPerRound * b.rounds {
-			if err := op.run(ctx, "connector", "set", provider, "--enable"); err != nil { // Any edit stops it.
-				return err
-			}
-			time.Sleep(settleTime)
-			cold, coldErr := timed(call)
-			warm, warmErr := timed(call)
-			bare, bareErr := startBare(ctx, server)
-			if err := errors.Join(coldErr, warmErr, bareErr); err != nil {
-				return err
-			}
-			samples = append(samples, milliseconds(cold-warm-bare))
-		}
-		added = median(samples)
-		return nil
+		time.Sleep(settleTime)
+		cold, coldErr := timed(call)
+		warm, warmErr := timed(call)
+		bare, bareErr := startBare(ctx, server)
+		return cold - warm - bare, errors.Join(coldErr, warmErr, bareErr)
 	})
-	return added, err
-}
-
-func timed(f func() error) (time.Duration, error) {
-	start := time.Now()
-	err := f()
-	return time.Since(start), err
+	return []reading{{"added by the sandbox, ms", added, 50}}, err
 }
 
 // startBare times the server from its start to its handshake's answer.

@@ -2,13 +2,13 @@
 // beside a bare net/http forwarder, a minimal gateway on the official Go SDK
 // and nginx, if that is installed. On a quiet Linux machine with bubblewrap:
 //
-//	go run ./bench                                     # everything: about ten minutes
+//	go run ./bench -postgres postgres://…           # everything
 //	go run ./bench -run 'small|list' -rounds 1 -d 1s   # a quick look
-//	go run ./bench -run small-json -gateways toolwicket -profile /tmp/profiles
+//	go run ./bench -run small-json -scale=false -earlier ./old-build -profile /tmp/profiles
 //
 // It builds what it needs, prints a Markdown table of medians, and exits with 1
-// if an answer is wrong or a target is missed. Each measurement has a fresh
-// process, and the gateways take turns, so a slow minute falls on them all.
+// if an answer is wrong or a target is missed. Each round has fresh processes,
+// which take turns of 100 ms under load, so a slow spell falls on them all.
 //
 // Compare CPU per call, and only within one run: the load driver and the
 // upstream share the machine with the gateway, which caps calls per second.
@@ -32,21 +32,24 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	b := bench{filter: regexp.MustCompile(""), gateways: allGateways}
+	b := bench{filter: regexp.MustCompile("")}
 	flag.Func("run", "measure only the rows whose names match `regexp`", func(s string) (err error) {
 		b.filter, err = regexp.Compile(s)
 		return err
 	})
-	flag.Func("gateways", "comma-separated `names` (default "+gatewayNames()+")", func(s string) (err error) {
-		b.gateways, err = parseGateways(s)
+	flag.BoolVar(&b.forScale, "scale", true, "also measure the SDK gateway and nginx where no target needs them")
+	flag.Func("earlier", "also measure this other `build` of Toolwicket", func(s string) (err error) {
+		b.earlier = &gateway{name: "earlier", args: serveArgs, ours: true}
+		b.earlier.program, err = filepath.Abs(s)
 		return err
 	})
+	flag.StringVar(&b.postgres, "postgres", "", "the `address` of a PostgreSQL server on which to make databases")
 	flag.Func("profile", "write Toolwicket's CPU profile of each row's last round to `dir`/ROW.prof", func(s string) (err error) {
 		b.profileDir, err = filepath.Abs(s)
 		return err
 	})
 	flag.IntVar(&b.rounds, "rounds", 3, "measurements to take the median of")
-	flag.DurationVar(&b.duration, "d", 3*time.Second, "length of one measurement")
+	flag.DurationVar(&b.duration, "d", 2*time.Second, "how long each gateway is under load in a round")
 	flag.Parse()
 
 	if err := run(&b); err != nil {

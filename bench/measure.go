@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,67 +12,125 @@ import (
 
 const (
 	warmUp = 500 * time.Millisecond
+	// turn is short, so that the machine's slow spells fall on every gateway alike.
+	turn = 100 * time.Millisecond
 
 	// settleTime outlasts the 250 ms between Toolwicket's batches of audit rows.
 	settleTime = 400 * time.Millisecond
 )
 
-// measure takes one sample of r on a fresh process of g.
-func (b *bench) measure(ctx context.Context, r row, g *gateway, round int) (f figures, err error) {
-	err = b.withInstance(ctx, g, r.name, r.upstream, func(in *instance) error {
-		endpoint, work := load.Endpoint{URL: in.url("/mcp")}, r.work
-		op := &operator{instance: in}
-		if g == toolwicket {
-			if err := op.apply(ctx, allowLoopback, connectAgent, r.prepare); err != nil {
-				return err
-			}
-			endpoint, work = op.agent, work.Prefixed(provider+"_")
-			if r.through != "" {
-				work = work.Through(r.through)
-			}
-		}
+// A contender is a running gateway with the load that is aimed at it.
+type contender struct {
+	*operator
 
-		driver, err := load.Open(endpoint, work, r.conns)
-		if err != nil {
-			return err
-		}
-		defer driver.Close()
-		warm, before, err := drive(ctx, driver, in.process, warmUp)
-		if err != nil {
-			return err
-		}
-		stats, after, err := drive(ctx, driver, in.process, b.duration)
-		if err != nil {
-			return err
-		}
-		f = figures{
-			cpuPerCall:     float64((after.CPU - before.CPU).Microseconds()) / float64(stats.Calls),
-			callsPerSecond: float64(stats.Calls) / stats.Elapsed.Seconds(),
-			p50:            milliseconds(stats.P50),
-			p99:            milliseconds(stats.P99),
-			peakRSS:        mebibytes(after.PeakRSS),
-		}
-
-		// A gateway that queued calls would seem to need less memory for them.
-		if peak := in.upstream.PeakSleepers(); peak < r.inFlight {
-			return fmt.Errorf("only %d of %d calls were in flight at once", peak, r.inFlight)
-		}
-		if g == toolwicket && r.audited && round == 0 {
-			return op.checkAudit(ctx, warm.Calls+stats.Calls)
-		}
-		return op.apply(ctx, r.verify)
-	})
-	return f, err
+	row    row
+	driver *load.Driver
+	before proc.Usage
+	stats  load.Stats
 }
 
-// drive applies load for d, and reads the gateway's usage once it has settled,
-// so that work it puts off is charged to the calls that caused it.
-func drive(ctx context.Context, driver *load.Driver, p *proc.Process, d time.Duration) (load.Stats, proc.Usage, error) {
-	stats, err := driver.Run(ctx, d)
-	if err != nil {
-		return load.Stats{}, proc.Usage{}, err
+// measure takes one sample of r on a fresh process of each gateway. They all
+// run at once, and take turns under load.
+func (b *bench) measure(ctx context.Context, r row, gateways []*gateway) (_ map[*gateway]figures, err error) {
+	var contenders []*contender
+	for _, g := range gateways {
+		c := &contender{row: r}
+		if g == plain {
+			c.row = plainRow
+		}
+		in, err2 := b.start(ctx, g, c.row.name, c.row.upstream, c.row.postgres)
+		if err2 != nil {
+			return nil, err2
+		}
+		defer func() { err = in.stop(err) }()
+		c.operator, contenders = &operator{instance: in}, append(contenders, c)
+		if err := c.prepare(ctx); err != nil {
+			return nil, fmt.Errorf("%s: %w", g.name, err)
+		}
+		defer c.driver.Close()
+	}
+
+	length := turn
+	if r.inFlight > 0 {
+		length = b.duration // Memory is at stake, and between turns connections would close.
+	}
+	if err := takeTurns(ctx, contenders, warmUp, max(length, warmUp)); err != nil {
+		return nil, err
+	}
+	for _, c := range contenders {
+		if c.before, err = c.process.Usage(); err != nil {
+			return nil, err
+		}
+	}
+	if err := takeTurns(ctx, contenders, b.duration, length); err != nil {
+		return nil, err
+	}
+	samples := map[*gateway]figures{}
+	for _, c := range contenders {
+		if samples[c.gateway], err = c.figures(); err != nil {
+			return nil, err
+		}
+	}
+	for _, c := range contenders {
+		err = errors.Join(err, c.verify(ctx))
+	}
+	return samples, err
+}
+
+func (c *contender) prepare(ctx context.Context) (err error) {
+	endpoint, work := load.Endpoint{URL: c.url("/mcp")}, c.row.work
+	if c.gateway.ours {
+		if err := c.apply(ctx, allowLoopback, connectAgent, c.row.prepare); err != nil {
+			return err
+		}
+		endpoint, work = c.agent, work.Prefixed(provider+"_")
+		if c.row.through != "" {
+			work = work.Through(c.row.through)
+		}
+	}
+	c.driver, err = load.Open(endpoint, work, c.row.conns)
+	return err
+}
+
+// takeTurns puts each contender under load for total. It returns once they have
+// settled, so that work which one puts off is charged to the calls that caused it.
+func takeTurns(ctx context.Context, contenders []*contender, total, turn time.Duration) error {
+	for _, c := range contenders {
+		c.stats = load.Stats{}
+	}
+	for range max(total/turn, 1) {
+		for _, c := range contenders {
+			stats, err := c.driver.Run(ctx, turn)
+			if err != nil {
+				return fmt.Errorf("%s: %w", c.gateway.name, err)
+			}
+			c.stats.Add(stats)
+			c.calls += len(stats.Latencies)
+		}
 	}
 	time.Sleep(settleTime)
-	used, err := p.Usage()
-	return stats, used, err
+	return nil
+}
+
+func (c *contender) figures() (figures, error) {
+	after, err := c.process.Usage()
+	calls := float64(len(c.stats.Latencies))
+	return figures{
+		cpuPerCall:     float64((after.CPU - c.before.CPU).Microseconds()) / calls,
+		callsPerSecond: calls / c.stats.Elapsed.Seconds(),
+		p50:            milliseconds(c.stats.Percentile(50)),
+		p99:            milliseconds(c.stats.Percentile(99)),
+		peakRSS:        mebibytes(after.PeakRSS),
+	}, err
+}
+
+func (c *contender) verify(ctx context.Context) error {
+	// A gateway that queued calls would seem to need less memory for them.
+	if peak := c.upstream.PeakSleepers(); peak < c.row.inFlight {
+		return fmt.Errorf("%s: only %d of %d calls were in flight at once", c.gateway.name, peak, c.row.inFlight)
+	}
+	if !c.gateway.ours {
+		return nil
+	}
+	return c.apply(ctx, c.row.verify)
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -49,14 +48,15 @@ http {
 }
 `
 
-func findNginx(context.Context, string) (string, error) {
+// findNginx returns its path, or nothing.
+func findNginx() string {
 	// Debian installs it outside an ordinary user's PATH.
 	for _, name := range []string{"nginx", "/usr/sbin/nginx"} {
 		if program, err := exec.LookPath(name); err == nil {
-			return program, nil
+			return program
 		}
 	}
-	return "", errNotInstalled
+	return ""
 }
 
 func nginxArgs(in *instance) ([]string, error) {

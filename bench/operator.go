@@ -6,11 +6,17 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
+	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/toolwicket/toolwicket/bench/internal/load"
+	"github.com/toolwicket/toolwicket/internal/face/api"
+	"github.com/toolwicket/toolwicket/internal/state/datadir"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 )
 
 // provider also names the agent and the first connector of an ordinary row.
@@ -20,6 +26,7 @@ const provider = "bench"
 type operator struct {
 	*instance
 	agent load.Endpoint
+	calls int // made under load
 }
 
 // A step changes an installation before it is measured.
@@ -102,25 +109,51 @@ func (op *operator) addConnector(ctx context.Context, flags ...string) error {
 }
 
 // checkAudit shows that the audit log was on while calls were made.
-func (op *operator) checkAudit(ctx context.Context, calls int) error {
+func checkAudit(ctx context.Context, op *operator) error {
 	export, err := op.output(ctx, "audit", "export")
 	if err != nil {
 		return err
 	}
-	recorded := 0
-	for line := range bytes.Lines(export) {
-		var entry struct{ Tool string }
-		if err := json.Unmarshal(line, &entry); err != nil {
-			return fmt.Errorf("reading the audit log: %w", err)
-		}
-		if entry.Tool != "" {
-			recorded++
-		}
-	}
-	if recorded < calls {
-		return fmt.Errorf("the audit log holds %d of %d calls", recorded, calls)
+	recorded := bytes.Count(export, []byte(`"tool":"`+provider+`_echo"`))
+	if recorded < op.calls {
+		return fmt.Errorf("the audit log holds %d of %d calls", recorded, op.calls)
 	}
 	return nil
+}
+
+// post sends a request to the workspace's API, where starting a command would take longer than what is measured.
+func (op *operator) post(ctx context.Context, path, body string) error {
+	return op.request(ctx, http.MethodPost, workspaceAPI+path, body)
+}
+
+const workspaceAPI = api.Prefix + "/workspaces/" + snapshot.DefaultWorkspace
+
+func (op *operator) request(ctx context.Context, method, path, body string) error {
+	token, err := os.ReadFile(op.dataPath(datadir.OperatorToken))
+	if err != nil {
+		return err
+	}
+	header := http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + strings.TrimSpace(string(token))}}
+	return fetch(ctx, http.DefaultClient, method, op.url(path), header, body)
+}
+
+// fetch reads a whole answer, which must be a 200.
+func fetch(ctx context.Context, client *http.Client, method, address string, header http.Header, body string) error {
+	req, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(body))
+	if err != nil {
+		return err
+	}
+	maps.Copy(req.Header, header)
+	res, err := client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = res.Body.Close() }()
+	if res.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answers %s", address, res.Status)
+	}
+	_, err = io.Copy(io.Discard, res.Body)
+	return err
 }
 
 func (op *operator) run(ctx context.Context, args ...string) error {

@@ -8,14 +8,12 @@ import (
 
 // A report holds what a run measured.
 type report struct {
-	rows    []row
-	samples map[cell][]figures // one for each round
-	scale   []scaleResult
-	pages   []pageResult
-	skipped []*gateway
-
-	started bool // whether startMS was measured
-	startMS float64
+	rows     []row
+	gateways map[string][]*gateway // of each row
+	samples  map[cell][]figures    // one for each round
+	checks   []check
+	readings map[string][]reading
+	skipped  []string
 }
 
 type cell struct {
@@ -23,65 +21,65 @@ type cell struct {
 	gateway *gateway
 }
 
+func (rep *report) add(r row, g *gateway, f figures) {
+	c := cell{r.name, g}
+	if rep.samples[c] = append(rep.samples[c], f); len(rep.samples[c]) == 1 {
+		rep.gateways[r.name] = append(rep.gateways[r.name], g)
+	}
+}
+
+func newReport() *report {
+	return &report{gateways: map[string][]*gateway{}, samples: map[cell][]figures{}, readings: map[string][]reading{}}
+}
+
 // markdown renders the report and counts the targets that it shows as missed.
 func (rep *report) markdown() (text string, missed int) {
 	var p page
 	if len(rep.rows) > 0 {
-		p.table(slices.Concat([]string{"Row", "Gateway"}, metricLabels[:], []string{"Ratio", "Target", "Result"})...)
+		p.table(slices.Concat([]string{"Row", "Gateway"}, metricLabels[:], []string{"Ratio"})...)
 		for _, r := range rep.rows {
-			for _, g := range allGateways {
+			for _, g := range rep.gateways[r.name] {
 				rep.writeCell(&p, r, g)
 			}
 		}
 	}
-	if len(rep.scale)+len(rep.pages) > 0 || rep.started {
-		p.table("Row", "Measure", "Value", "Target", "Result")
-		if rep.started {
-			p.underLimit(startRow, "added by the sandbox, ms", rep.startMS, startLimitMS)
-		}
-		for _, s := range rep.scale {
-			p.underLimit(s.name, "change of mode, ms", s.modeChangeMS, modeChangeLimitMS)
-			p.underLimit(s.name, peakRSS.String(), s.peakRSSMiB, scaleRSSLimitMiB)
-		}
-		for _, page := range rep.pages {
-			p.underLimit(consoleRow, page.path+", ms", page.ms, pageLimitMS)
+	if len(rep.checks) > 0 {
+		p.table("Row", "Measure", "Value")
+		for _, c := range rep.checks {
+			for _, r := range rep.readings[c.name] {
+				p.line(c.name, r.what, number(r.value)+p.verdict(r.value, r.limit))
+			}
 		}
 	}
-	for _, g := range rep.skipped {
-		fmt.Fprintf(&p.text, "\nSkipped %s: %v.\n", g.name, errNotInstalled)
+	for _, what := range rep.skipped {
+		fmt.Fprintf(&p.text, "\nSkipped %s.\n", what)
 	}
 	return p.text.String(), p.missed
 }
 
 func (rep *report) writeCell(p *page, r row, g *gateway) {
 	samples := rep.samples[cell{r.name, g}]
-	if samples == nil {
-		return
-	}
-	f := medians(samples)
 	line := []string{r.name, g.name}
-	for _, value := range f {
+	for _, value := range medians(samples) {
 		line = append(line, number(value))
 	}
-
-	base, baseName := cell{r.name, forwarder}, forwarder.name
-	if r.plain != "" {
-		base, baseName = cell{r.plain, toolwicket}, r.plain
-	}
-	var ratio float64
-	var ratioText, target, result string
-	baseSamples, compared := rep.samples[base]
-	if compared {
-		ratio = f[r.metric] / medians(baseSamples)[r.metric]
-		ratioText = fmt.Sprintf("%.2fx %s", ratio, r.metric.subject())
-	}
-	if g == toolwicket && r.limit > 0 {
-		target, result = fmt.Sprintf("≤ %gx %s", r.limit, baseName), "not compared"
-		if compared {
-			result = p.verdict(ratio <= r.limit)
+	var ratios []string
+	for _, t := range r.targets {
+		if g == r.against {
+			break
 		}
+		// Each round has a ratio of its own, since the machine's speed differs between rounds.
+		var rounds []float64
+		for round, base := range rep.samples[cell{r.name, r.against}] {
+			rounds = append(rounds, samples[round][t.metric]/base[t.metric])
+		}
+		text := fmt.Sprintf("%.3gx %s", median(rounds), t.metric.subject())
+		if g == toolwicket {
+			text += p.verdict(median(rounds), t.limit)
+		}
+		ratios = append(ratios, text)
 	}
-	p.line(append(line, ratioText, target, result)...)
+	p.line(append(line, strings.Join(ratios, "; "))...)
 }
 
 // A page is Markdown that counts its verdicts, so the exit status agrees with it.
@@ -102,16 +100,16 @@ func (p *page) line(cells ...string) {
 	p.text.WriteString("| " + strings.Join(cells, " | ") + " |\n")
 }
 
-func (p *page) underLimit(row, measure string, value, limit float64) {
-	p.line(row, measure, number(value), fmt.Sprintf("< %g", limit), p.verdict(value < limit))
-}
-
-func (p *page) verdict(met bool) string {
-	if met {
-		return "met"
+// verdict says how a value stands to its limit, if it has one.
+func (p *page) verdict(value, limit float64) string {
+	switch {
+	case limit == 0:
+		return ""
+	case value <= limit:
+		return fmt.Sprintf(", within %g", limit)
 	}
 	p.missed++
-	return "**missed**"
+	return fmt.Sprintf(", **misses %g**", limit)
 }
 
 // number shows three significant digits, or all of a larger number's whole part.

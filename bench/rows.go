@@ -1,9 +1,11 @@
 package main
 
 import (
+	"context"
 	"time"
 
 	"github.com/toolwicket/toolwicket/bench/internal/load"
+	"github.com/toolwicket/toolwicket/bench/internal/sample"
 	"github.com/toolwicket/toolwicket/bench/internal/upstream"
 )
 
@@ -17,118 +19,87 @@ type row struct {
 	prepare  step   // configures Toolwicket beyond one agent and one connector
 	verify   step   // checks, after the load, what prepare set going
 	through  string // the index tool that Toolwicket's calls go through
-	audited  bool   // check, once a run, that every call is in the audit log
+	postgres bool   // Toolwicket's store is PostgreSQL
 	inFlight int    // check that the upstream held this many calls at once
 
-	// Toolwicket's figure may be limit times the forwarder's. A row that names
-	// a plain one is Toolwicket's alone, and is held against that row instead.
-	metric metric
-	limit  float64 // 0: no target
-	plain  string
+	// Toolwicket's figures may be so many times those of against. The others are measured for scale.
+	against *gateway
+	others  []*gateway
+	targets []target
 }
 
-var smallCall = load.Echo(64)
+// A target with no limit only shows the ratio.
+type target struct {
+	metric metric
+	limit  float64
+}
 
-// Rows run in this order, so those held against small-json follow it closely.
+func cpu(limit float64) []target { return []target{{cpuPerCall, limit}} }
+
+var (
+	smallCall = load.Echo(64)
+	forScale  = []*gateway{sdk, nginx}
+
+	// plainRow is what the plain gateway does, whatever row it stands beside.
+	plainRow = row{name: "plain", work: smallCall, conns: 32}
+)
+
+const megabyte = 1_000_000
+
 var allRows = []row{
-	{
-		name: "small-json", work: smallCall, conns: 32, audited: true,
-		metric: cpuPerCall, limit: 1.25,
-	},
-	{
-		name: "account", work: smallCall.WithAccount(provider), conns: 32, prepare: addSecondAccount,
-		metric: cpuPerCall, limit: 1.3, plain: "small-json",
-	},
-	{
-		name: "rule", work: smallCall, conns: 32, prepare: addArgumentRule,
-		metric: cpuPerCall, limit: 1.3, plain: "small-json",
-	},
-	{
-		name: "oauth", work: smallCall, conns: 32, prepare: signInWithOAuth,
-		metric: cpuPerCall, limit: 1.3, plain: "small-json",
-	},
-	{
-		name: "resource-read", work: load.Read(64), conns: 32, prepare: grantResources,
-		metric: cpuPerCall, limit: 1.3, plain: "small-json",
-	},
-	{
-		name: "bridged", work: smallCall.Bridged(), conns: 32,
-		metric: cpuPerCall, limit: 1.3, plain: "small-json",
-	},
-	{
-		name: "call-tool", upstream: upstream.Options{Tools: 100}, work: smallCall, conns: 32, through: provider + "_call_tool",
-		metric: cpuPerCall, limit: 1.3, plain: "small-json",
-	},
-	{
-		name: "local", work: smallCall, conns: 32, prepare: makeLocal,
-		metric: cpuPerCall, limit: 1, plain: "small-json",
-	},
-	{
-		name: "followups-1000", work: smallCall, conns: 32, prepare: startRuns, verify: checkRuns,
-		metric: cpuPerCall, limit: 1.05, plain: "small-json",
-	},
-	{
-		name: "small-sse", upstream: upstream.Options{SSE: true}, work: smallCall, conns: 32,
-		metric: cpuPerCall, limit: 1.25,
-	},
-	{
-		name: "one-conn", work: smallCall, conns: 1,
-		metric: p50,
-	},
-	{
-		name: "answer-100kb", work: load.Blob(100_000), conns: 8,
-		metric: cpuPerCall, limit: 3,
-	},
-	{
-		name: "answer-1mb", work: load.Blob(1_000_000), conns: 8,
-		metric: cpuPerCall, limit: 4.5,
-	},
+	{name: "small-json", work: smallCall, conns: 32, verify: checkAudit, against: forwarder, others: forScale, targets: []target{{cpuPerCall, 1}, {p99, 1.5}}},
+	{name: "small-sse", upstream: upstream.Options{SSE: true}, work: smallCall, conns: 32, against: forwarder, others: forScale, targets: cpu(1)},
+	{name: "small-https", upstream: upstream.Options{HTTPS: true}, work: smallCall, conns: 32, against: forwarder, targets: cpu(1.1)},
+	{name: "small-http2", upstream: upstream.Options{HTTPS: true, HTTP2: true}, work: smallCall, conns: 32, against: forwarder, targets: cpu(1.1)},
+	{name: "one-conn", work: smallCall, conns: 1, against: forwarder, others: forScale, targets: []target{{p50, 1.2}}},
+	{name: "answer-100kb", work: load.Blob(100_000), conns: 8, against: forwarder, others: forScale, targets: cpu(2.5)},
+	{name: "answer-1mb", work: load.Blob(megabyte), conns: 8, against: forwarder, others: forScale, targets: cpu(3.5)},
+	{name: "answer-10mb", work: load.Blob(10 * megabyte), conns: 4, against: forwarder, targets: cpu(0)},
+	{name: "events-100", work: load.Progress(100), conns: 8, against: forwarder, targets: cpu(0)},
 	{
 		name: "list-500", upstream: upstream.Options{Tools: 500}, work: load.List(500, "echo"), conns: 8, prepare: turnIndexOff,
-		metric: cpuPerCall, limit: 0.75,
+		against: forwarder, others: forScale, targets: cpu(0.5),
 	},
-	{
-		name: "in-flight-1000", work: load.Sleep(time.Second), conns: 1000, inFlight: 1000,
-		metric: peakRSS, limit: 1.5,
-	},
+	{name: "in-flight-1000", work: load.Sleep(time.Second), conns: 1000, inFlight: 1000, against: forwarder, others: forScale, targets: []target{{peakRSS, 1.3}}},
+
+	{name: "down-base64", work: load.Download(sample.Base64, megabyte), conns: 4, against: sdk, targets: cpu(0.1)},
+	{name: "down-nested", work: load.Download(sample.Nested, megabyte), conns: 4, against: sdk, targets: cpu(0.1)},
+	{name: "down-numbers", work: load.Download(sample.Numbers, megabyte), conns: 4, against: sdk, targets: cpu(0.1)},
+	{name: "up-base64", work: load.Upload(sample.Base64, megabyte), conns: 4, against: sdk, targets: cpu(0.1)},
+	{name: "up-nested", work: load.Upload(sample.Nested, megabyte), conns: 4, against: sdk, targets: cpu(0.1)},
+
+	{name: "account", work: smallCall.WithAccount(provider), conns: 32, prepare: addSecondAccount, against: plain, targets: cpu(1.3)},
+	{name: "rule", work: smallCall, conns: 32, prepare: addArgumentRule, against: plain, targets: cpu(1.3)},
+	{name: "call-tool", upstream: upstream.Options{Tools: 100}, work: smallCall, conns: 32, through: provider + "_call_tool", against: plain, targets: cpu(1.3)},
+	{name: "oauth", work: smallCall, conns: 32, prepare: signInWithOAuth, against: plain, targets: cpu(1.3)},
+	{name: "resource-read", work: load.Read(64), conns: 32, prepare: grantResources, against: plain, targets: cpu(1.3)},
+	{name: "bridged", work: smallCall.Bridged(), conns: 32, against: plain, targets: cpu(1.3)},
+	{name: "local", work: smallCall, conns: 32, prepare: makeLocal, against: plain, targets: cpu(1)},
+	{name: "postgres", work: smallCall, conns: 32, postgres: true, verify: checkAudit, against: plain, targets: cpu(1.2)},
+	{name: "beside-hung", work: smallCall, conns: 32, prepare: hangAnotherConnector, against: plain, targets: []target{{p99, 1.2}}},
+	{name: "followups-1000", work: smallCall, conns: 32, prepare: startRuns, verify: checkRuns, against: plain, targets: cpu(1.05)},
 }
 
-// What the sandbox may add to a local server's start.
-const (
-	startRow       = "local-start"
-	startLimitMS   = 50
-	startsPerRound = 5
-)
-
-// A large installation, and what it may cost.
-const (
-	scaleConnectors = 200
-	scaleTools      = 100 // for each connector
-	scaleAgents     = 500
-
-	modeChangeLimitMS = 100
-	scaleRSSLimitMiB  = 300
-)
-
-// A scaleRow is one way for a large installation's agents to see its tools.
-type scaleRow struct {
-	name    string
-	prepare step
-	list    load.Workload // what each agent must see; a provider's prefix is added
+// A check builds an installation of its own, and takes readings of it.
+type check struct {
+	name     string
+	measure  func(b *bench, ctx context.Context, in *instance) ([]reading, error)
+	upstream upstream.Options
+	postgres bool
 }
 
-var allScaleRows = []scaleRow{
-	{name: "scale-indexed", list: load.List(2*scaleConnectors, "call_tool")},
-	{name: "scale-full", list: load.List(scaleTools*scaleConnectors, "echo"), prepare: turnIndexOff},
+// A reading must stay under its limit, if it has one.
+type reading struct {
+	what         string
+	value, limit float64
 }
 
-// The console's row has the large installation's connectors, and these besides.
-const (
-	consoleRow     = "console"
-	consoleTools   = 2000 // of one more connector
-	consoleAgents  = 20   // each with every tool
-	consoleEntries = 1_000_000
-	consoleWaiting = 50
-
-	pageLimitMS = 100
-)
+var allChecks = []check{
+	{name: "everyday", measure: (*bench).measureEveryday},
+	{name: "local-start", measure: (*bench).measureLocalStart},
+	{name: "start-hanging", measure: (*bench).measureHangingStart, upstream: upstream.Options{Tools: scaleTools}},
+	{name: "scale-indexed", measure: scaleCheck(load.List(2*scaleConnectors, "call_tool"), nil), upstream: upstream.Options{Tools: scaleTools}},
+	{name: "scale-full", measure: scaleCheck(load.List(scaleTools*scaleConnectors, "echo"), turnIndexOff), upstream: upstream.Options{Tools: scaleTools}},
+	{name: "pages", measure: (*bench).measurePages, upstream: upstream.Options{Tools: scaleTools}},
+	{name: "cluster", measure: (*bench).measureCluster, postgres: true},
+}

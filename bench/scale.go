@@ -7,48 +7,46 @@ import (
 	"time"
 
 	"github.com/toolwicket/toolwicket/bench/internal/load"
-	"github.com/toolwicket/toolwicket/bench/internal/upstream"
 )
 
 // hiddenToolCode is the JSON-RPC error for a tool that an agent may not see.
 const hiddenToolCode = -32602
 
-type scaleResult struct {
-	name         string
-	modeChangeMS float64
-	peakRSSMiB   float64
-}
+// A large installation.
+const (
+	scaleConnectors = 200
+	scaleTools      = 100 // for each connector
+	scaleAgents     = 500
+)
 
-// measureScale builds the installation once, since that is slow. In each round
-// every agent lists, and then one tool is turned off.
-func (b *bench) measureScale(ctx context.Context, r scaleRow) (result scaleResult, err error) {
-	err = b.withInstance(ctx, toolwicket, r.name, upstream.Options{Tools: scaleTools}, func(in *instance) error {
+// scaleCheck builds the installation once, since that is slow. In each round
+// every agent must get the list, and then one tool is turned off.
+func scaleCheck(list load.Workload, prepare step) func(*bench, context.Context, *instance) ([]reading, error) {
+	return func(b *bench, ctx context.Context, in *instance) ([]reading, error) {
 		op := &operator{instance: in}
-		if err := op.apply(ctx, allowLoopback, r.prepare, addScaleConnectors); err != nil {
-			return err
+		if err := op.apply(ctx, allowLoopback, prepare, addScaleConnectors); err != nil {
+			return nil, err
 		}
 		agents, err := addScaleAgents(ctx, op)
 		if err != nil {
-			return err
+			return nil, err
 		}
 
 		connector := scaleConnector(0)
 		var changes []float64
 		for round := range b.rounds {
-			if err := load.Once(ctx, r.list.Prefixed(connector+"_"), agents...); err != nil {
-				return fmt.Errorf("listing: %w", err)
+			if err := load.Once(ctx, list.Prefixed(connector+"_"), agents...); err != nil {
+				return nil, fmt.Errorf("listing: %w", err)
 			}
 			took, err := timeModeChange(ctx, op, connector, agents[round%len(agents)])
 			if err != nil {
-				return err
+				return nil, err
 			}
 			changes = append(changes, milliseconds(took))
 		}
 		used, err := in.process.Usage()
-		result = scaleResult{name: r.name, modeChangeMS: median(changes), peakRSSMiB: mebibytes(used.PeakRSS)}
-		return err
-	})
-	return result, err
+		return []reading{{"change of mode, ms", median(changes), 100}, {peakRSS.String(), mebibytes(used.PeakRSS), 300}}, err
+	}
 }
 
 // scaleConnector names a connector and its provider.

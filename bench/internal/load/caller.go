@@ -1,6 +1,8 @@
 package load
 
 import (
+	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"sync/atomic"
@@ -47,6 +49,11 @@ func (c *caller) call(session *client) (time.Duration, error) {
 	took := time.Since(start)
 	if err != nil {
 		return 0, err
+	}
+	if want := c.workload.events; want > 0 {
+		if got := bytes.Count(session.in.Body.Bytes(), []byte(`"notifications/progress"`)); got != want {
+			return 0, fmt.Errorf("got %d of %d notifications", got, want)
+		}
 	}
 	return took, c.check(answer, c.id, c.nonce)
 }

@@ -21,11 +21,21 @@ type Driver struct {
 	callers  []*caller // one for each session
 }
 
-// Stats describe one run of a Driver.
+// Stats describe runs of a Driver.
 type Stats struct {
-	Calls    int
-	Elapsed  time.Duration
-	P50, P99 time.Duration
+	Elapsed   time.Duration
+	Latencies []time.Duration // one for each call
+}
+
+// Add counts another run in.
+func (s *Stats) Add(run Stats) {
+	s.Elapsed, s.Latencies = s.Elapsed+run.Elapsed, append(s.Latencies, run.Latencies...)
+}
+
+// Percentile returns the latency that p in a hundred calls stay under.
+func (s *Stats) Percentile(p int) time.Duration {
+	slices.Sort(s.Latencies)
+	return s.Latencies[len(s.Latencies)*p/100]
 }
 
 // Open starts conns sessions, each on a connection of its own.
@@ -74,12 +84,7 @@ func (d *Driver) Run(ctx context.Context, duration time.Duration) (Stats, error)
 	if err := group.Wait(); err != nil {
 		return Stats{}, err
 	}
-	elapsed := time.Since(start)
-
-	all := slices.Concat(latencies...)
-	slices.Sort(all)
-	n := len(all)
-	return Stats{Calls: n, Elapsed: elapsed, P50: all[n/2], P99: all[n*99/100]}, nil
+	return Stats{Elapsed: time.Since(start), Latencies: slices.Concat(latencies...)}, nil
 }
 
 // Once makes w's request once at each endpoint in turn. They share one buffer

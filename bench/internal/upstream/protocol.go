@@ -25,7 +25,11 @@ type request struct {
 			Nonce string
 			Bytes int
 			MS    int
+			Kind  string
+			Data  json.RawMessage
+			Count int
 		}
+		Meta struct{ ProgressToken json.RawMessage } `json:"_meta"`
 	}
 }
 

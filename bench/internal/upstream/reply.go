@@ -14,10 +14,13 @@ const (
 	invalidParams  = -32602
 )
 
+const event = "event: message\ndata: "
+
 // reply keeps its body in parts so that large constant ones are not copied.
 type reply struct {
 	status int
 	header string
+	events []byte // sent before the body, which makes it a stream
 	body   [][]byte
 }
 
@@ -32,9 +35,9 @@ func (rep reply) frame(sse bool) net.Buffers {
 	switch {
 	case size == 0:
 		head = append(head, "Content-Length: 0\r\n\r\n"...)
-	case sse && rep.status == http.StatusOK:
-		const event = "event: message\ndata: "
-		head = fmt.Appendf(head, "Content-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s", len(event)+size+2, event)
+	case sse && rep.status == http.StatusOK || rep.events != nil:
+		head = fmt.Appendf(head, "Content-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s%s",
+			len(rep.events)+len(event)+size+2, rep.events, event)
 		tail = []byte("\n\n\r\n0\r\n\r\n")
 	default:
 		head = fmt.Appendf(head, "Content-Type: application/json\r\nContent-Length: %d\r\n\r\n", size)

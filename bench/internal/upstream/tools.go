@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"net/http"
 	"slices"
 	"strconv"
@@ -24,6 +25,9 @@ var builtinTools = []string{
 	"properties":{"bytes":{"type":"integer"},"nonce":{"type":"string"}},"required":["bytes"]},` + readOnly + `}`,
 	`{"name":"sleep","description":"Waits, then returns the nonce.","inputSchema":{"type":"object",
 	"properties":{"ms":{"type":"integer"},"nonce":{"type":"string"}},"required":["ms"]},` + readOnly + `}`,
+	`{"name":"download","description":"Returns the nonce, and a payload of the given kind and size.","inputSchema":{"type":"object"},` + readOnly + `}`,
+	`{"name":"upload","description":"Returns the nonce and the checksum of the data.","inputSchema":{"type":"object"},` + readOnly + `}`,
+	`{"name":"report","description":"Reports progress so many times, then returns the nonce.","inputSchema":{"type":"object"},` + readOnly + `}`,
 }
 
 const (
@@ -53,6 +57,12 @@ func toolList(n int) ([]byte, error) {
 }
 
 func (s *Server) call(req *request) reply {
+	if len(s.Arrived) == 0 {
+		select {
+		case s.Arrived <- time.Now():
+		default:
+		}
+	}
 	switch name, args := req.Params.Name, &req.Params.Arguments; {
 	case name == "echo" && bytes.HasPrefix(args.Text, []byte(`"`)):
 		return textResult(req.ID, args.Text[1:len(args.Text)-1], nil)
@@ -61,6 +71,21 @@ func (s *Server) call(req *request) reply {
 	case name == "sleep":
 		s.sleep(time.Duration(args.MS) * time.Millisecond)
 		return textResult(req.ID, sample.Escape(args.Nonce), nil)
+	case name == "download" && args.Bytes <= maxBlob:
+		start := slices.Concat([]byte(`{"content":[{"type":"text","text":"`), sample.Escape(args.Nonce), []byte(`"}`))
+		if args.Kind == sample.Base64 {
+			return result(req.ID, start, []byte(`,{"type":"image","mimeType":"image/png","data":`), s.payload(args.Kind, args.Bytes), []byte("}]}"))
+		}
+		return result(req.ID, start, []byte(`],"structuredContent":`), s.payload(args.Kind, args.Bytes), []byte("}"))
+	case name == "upload":
+		return textResult(req.ID, sample.Escape(args.Nonce), fmt.Append(nil, crc32.ChecksumIEEE(args.Data)))
+	case name == "report":
+		rep := textResult(req.ID, sample.Escape(args.Nonce), nil)
+		for i := range args.Count {
+			rep.events = fmt.Appendf(rep.events, event+`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%s,"progress":%d}}`+"\n\n",
+				req.Params.Meta.ProgressToken, i+1)
+		}
+		return rep
 	case strings.HasPrefix(name, fillerPrefix):
 		return textResult(req.ID, []byte("No matches."), nil)
 	}
@@ -78,19 +103,24 @@ func (s *Server) read(req *request) reply {
 		sample.Escape(nonce), s.escapedText(size-len(nonce)), []byte(`"}]}`))
 }
 
-type blob struct {
-	size    int
-	escaped []byte
+type payloadKey struct {
+	kind string // empty for text
+	size int
 }
 
-// escapedText keeps its last answer: a run asks for one size over and over.
-func (s *Server) escapedText(size int) []byte {
-	b := s.lastBlob.Load()
-	if b == nil || b.size != size {
-		b = &blob{size, sample.Escape(sample.Text(size))}
-		s.lastBlob.Store(b)
+func (s *Server) escapedText(size int) []byte { return s.payload("", size) }
+
+// payload keeps what it makes: a run asks for one size over and over.
+func (s *Server) payload(kind string, size int) []byte {
+	key := payloadKey{kind, size}
+	made, ok := s.payloads.Load(key)
+	if !ok {
+		if made = sample.Escape(sample.Text(size)); kind != "" {
+			made = sample.Payload(kind, size)
+		}
+		s.payloads.Store(key, made)
 	}
-	return b.escaped
+	return made.([]byte)
 }
 
 func (s *Server) sleep(d time.Duration) {
