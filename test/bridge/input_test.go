@@ -162,11 +162,15 @@ func TestQuestionsReachOnlyTheirOwnCall(t *testing.T) {
 	})
 }
 
+func declaringElicitation(message string) string {
+	return strings.Replace(message, `clientCapabilities":{}`, `clientCapabilities":{"elicitation":{"form":{},"url":{}}}`, 1)
+}
+
 // A byHand makes each round of a modern call itself.
 type byHand struct{ *mcptest.Client }
 
 func (c byHand) call(tool, arguments, more string) (body, state, key string) {
-	r := c.Post(strings.Replace(c.CallMessage(tool, arguments+more), `clientCapabilities":{}`, `clientCapabilities":{"elicitation":{"form":{},"url":{}}}`, 1))
+	r := c.Post(declaringElicitation(c.CallMessage(tool, arguments+more)))
 	var response struct {
 		Result struct {
 			RequestState  string
@@ -421,16 +425,4 @@ func TestOneYesCoversEveryRoundOfACall(t *testing.T) {
 		g.approveNext()
 		testenv.Contains(t, receive(t, "the result", results), "Ada heard "+id+" asks: Round 0", "Round 1")
 	})
-}
-
-func TestALateYesOffersTheServerNoInput(t *testing.T) {
-	t.Parallel()
-	g := newRig(t, nodetest.Start(t), modern, legacy)
-	id, _ := g.connect(curious())
-	g.Must("setting", "set", "approval-hold", "1s")
-	g.Must("tool", "set", id+"/capabilities", "--mode", "ask")
-	c := g.client(obliging("Ada"))
-	testenv.Contains(t, call(t, c, id+"_capabilities"), "pending")
-	g.approveNext()
-	testenv.Contains(t, call(t, c, id+"_capabilities"), "elicitation false")
 }

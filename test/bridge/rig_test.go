@@ -113,6 +113,11 @@ func (g *rig) client(options mcp.ClientOptions, roots ...*mcp.Root) *mcp.ClientS
 	}
 	sdk := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, &options)
 	sdk.AddRoots(roots...)
+	return g.session(sdk)
+}
+
+func (g *rig) session(sdk *mcp.Client) *mcp.ClientSession {
+	g.t.Helper()
 	transport := &mcp.StreamableClientTransport{Endpoint: g.url, HTTPClient: &http.Client{Transport: mcptest.Bearer(g.token)}}
 	session := testenv.Must(sdk.Connect(g.t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: g.agentEra}))(g.t)
 	g.t.Cleanup(func() { _ = session.Close() })

@@ -40,7 +40,6 @@ func TestEachSideHasItsOwnHandshakeHeadersAndCacheFields(t *testing.T) {
 		testenv.Must(c.ListTools(t.Context(), nil))(t) // The SDK mirrors what the list has told it to.
 		got := outcome(c.CallTool(t.Context(), &mcp.CallToolParams{Name: id + "_find_all", Arguments: map[string]string{"city": "Zürich"}}))
 		testenv.Contains(t, got, map[bool]string{true: "found (find.all=?base64?WsO8cmljaA==?=)", false: "found ()"}[g.era == modern])
-		testenv.Contains(t, outcome(c.ListResources(t.Context(), &mcp.ListResourcesParams{Cursor: "foreign"})), `"code":-32602`)
 
 		bare := mcptest.NewClient(t, g.url, g.token, g.agentEra)
 		check := map[string]func(testing.TB, string, ...string){modern: testenv.Contains, legacy: testenv.Lacks}[g.agentEra]

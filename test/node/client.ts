@@ -10,9 +10,10 @@ import { createInterface } from "node:readline";
 type Command =
   | { do: "connect"; url: string; token: string }
   | { do: "list" }
-  | { do: "call"; name: string; arguments: Record<string, unknown>; progress: boolean };
+  | { do: "call"; name: string; arguments: Record<string, unknown>; progress: boolean; task?: Task };
 
-type Call = { name: string; arguments: Record<string, unknown> };
+type Task = { ttl: number };
+type Call = { name: string; arguments: Record<string, unknown>; task?: Task };
 type CallOptions = { onprogress?: (progress: unknown) => void };
 
 interface Connection {
@@ -69,7 +70,8 @@ async function run(command: Command): Promise<object> {
   }
   const progress: unknown[] = [];
   const options: CallOptions = command.progress ? { onprogress: (notice) => progress.push(notice) } : {};
-  return { result: await connection.call({ name: command.name, arguments: command.arguments }, options), progress };
+  const params: Call = { name: command.name, arguments: command.arguments, ...(command.task && { task: command.task }) };
+  return { result: await connection.call(params, options), progress };
 }
 
 for await (const line of createInterface({ input: process.stdin })) {

@@ -40,8 +40,9 @@ const (
 // listOnly is the scenario that serves no calls.
 const listOnly = "json-schema-ref-no-deref"
 
-// asking are the scenarios whose servers put questions to the agent.
-var asking = []string{"elicitation-sep1034-client-defaults", "sep-2322-client-request-state"}
+// asking are the scenarios that get an agent who can answer questions. Such an agent's
+// first call waits for the session's stream, and sse-retry takes any later GET for the resumption.
+var asking = []string{"elicitation-sep1034-client-defaults", "sep-2322-client-request-state", "sse-retry"}
 
 // A scenario is what the suite tells its client.
 type scenario struct {

@@ -18,8 +18,6 @@ import (
 var unjudged = []string{
 	// Unscored extensions that Toolwicket does not have.
 	"auth/client-credentials-jwt", "auth/dpop", "auth/dpop-nonce", "auth/enterprise-managed-authorization", "auth/wif-jwt-bearer",
-	// It measures a delay, which a busy machine stretches.
-	"sse-retry",
 }
 
 // endings are how the driver must end, where that is not "ok".
