@@ -37,7 +37,7 @@ func newStdioLink(sess *session, process *sandbox.Process, excused bool) *stdioL
 	l.excused.Store(excused)
 	go l.write()
 	go func() {
-		l.read()
+		l.read(bufio.NewReaderSize(process.Stdout, pipeBuffer))
 		process.Stop()
 		ended := &exit{process.Wait()}
 		if !l.excused.Load() {
@@ -108,8 +108,7 @@ func oneLine(message []byte) []byte {
 	return message
 }
 
-func (l *stdioLink) read() {
-	in := bufio.NewReaderSize(l.process.Stdout, pipeBuffer)
+func (l *stdioLink) read(in *bufio.Reader) {
 	for {
 		line, err := in.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {
@@ -175,7 +174,7 @@ func last(b []byte, n int) []byte { return b[max(0, len(b)-n):] }
 
 var (
 	leadingID  = regexp.MustCompile(`^\s*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?"id"\s*:\s*([^,\s]+)\s*,`)
-	trailingID = regexp.MustCompile(`"id"\s*:\s*([^,}\s]+)\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$`)
+	trailingID = regexp.MustCompile(`,\s*"id"\s*:\s*([^,}\s]+)\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$`)
 	answerHead = regexp.MustCompile(`^\s*\{[^{]*"(?:result|error)"\s*:`)
 )
 

@@ -48,14 +48,23 @@ func (w *warden) serveRoute(listener net.Listener, index uint16) {
 func (w *warden) serveDNS(conn *net.UDPConn) {
 	for packet := make([]byte, 1500); ; {
 		n, from, err := conn.ReadFromUDPAddrPort(packet)
-		var query dnsmessage.Message
-		if err != nil || query.Unpack(packet[:n]) != nil || query.Response || len(query.Questions) != 1 {
+		if err != nil {
 			continue
 		}
-		if reply, err := w.answer(query.ID, query.Questions[0]).Pack(); err == nil {
+		if reply := w.reply(packet[:n]); reply != nil {
 			_, _ = conn.WriteToUDPAddrPort(reply, from) // The resolver asks again.
 		}
 	}
+}
+
+// reply returns the packet that answers one, or nil if that is no query.
+func (w *warden) reply(packet []byte) []byte {
+	var query dnsmessage.Message
+	if query.Unpack(packet) != nil || query.Response || len(query.Questions) != 1 {
+		return nil
+	}
+	reply, _ := w.answer(query.ID, query.Questions[0]).Pack() // A name that cannot be written gets none.
+	return reply
 }
 
 func (w *warden) answer(id uint16, q dnsmessage.Question) *dnsmessage.Message {
@@ -63,7 +72,7 @@ func (w *warden) answer(id uint16, q dnsmessage.Question) *dnsmessage.Message {
 		Header:    dnsmessage.Header{ID: id, Response: true, Authoritative: true, RecursionDesired: true, RecursionAvailable: true},
 		Questions: []dnsmessage.Question{q},
 	}
-	name := strings.ToLower(strings.TrimSuffix(q.Name.String(), "."))
+	name := strings.Map(lowerASCII, strings.TrimSuffix(q.Name.String(), "."))
 	switch i := slices.IndexFunc(w.Routes, func(r Route) bool { return r.Host == name }); {
 	case i < 0:
 		if reply.RCode = dnsmessage.RCodeNameError; q.Type == dnsmessage.TypeA || q.Type == dnsmessage.TypeAAAA {
@@ -76,4 +85,12 @@ func (w *warden) answer(id uint16, q dnsmessage.Question) *dnsmessage.Message {
 		}}
 	}
 	return reply
+}
+
+// lowerASCII folds case as DNS does. Unicode would take the kelvin sign for a k.
+func lowerASCII(r rune) rune {
+	if 'A' <= r && r <= 'Z' {
+		return r - 'A' + 'a'
+	}
+	return r
 }
