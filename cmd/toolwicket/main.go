@@ -19,5 +19,6 @@ func run() int {
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	app := cli.New(os.Stdin, os.Stdout, os.Stderr)
 	app.AddCommand(serveCommand(app))
+	app.AddCommand(app.ServiceCommands(serveCommand(app)))
 	return app.Run(ctx, os.Args[1:])
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/secret"
 	"github.com/toolwicket/toolwicket/internal/face/cli"
 	"github.com/toolwicket/toolwicket/internal/node"
+	"github.com/toolwicket/toolwicket/internal/outbound/autostart"
 	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
 )
 
@@ -61,11 +62,13 @@ func serve(ctx context.Context, app *cli.App, config node.Config, withDemo bool)
 		return err
 	}
 	defer stopProfile()
+	ready := autostart.Notifier()
 	n, err := node.Start(ctx, config)
 	if err != nil {
 		return err
 	}
 	if err = welcome(ctx, app, n, config, withDemo); err == nil {
+		ready()
 		select {
 		case <-ctx.Done():
 		case err = <-n.Failed():

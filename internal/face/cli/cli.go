@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -50,7 +51,9 @@ func New(stdin io.Reader, stdout, stderr io.Writer) *App {
 				return a.Print(map[string]string{"key": key}, key+"\n")
 			})),
 		a.Command("version", "Print the version", 0, 0, func(context.Context, []string) error {
-			return a.Print(map[string]string{"version": mcp.Version}, "toolwicket "+mcp.Version+"\n")
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			return a.Print(map[string]string{"version": mcp.Version, "go": runtime.Version(), "platform": platform},
+				fmt.Sprintf("toolwicket %s (%s, %s)\n", mcp.Version, runtime.Version(), platform))
 		}))
 	a.root.SilenceErrors, a.root.SilenceUsage = true, true
 	a.root.SetOut(stdout)
@@ -79,6 +82,9 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 // Run runs one command and returns its exit code.
 func (a *App) Run(ctx context.Context, args []string) int {
+	if strings.HasPrefix(arg(args, 0), cobra.ShellCompRequestCmd) {
+		a.addCompletions()
+	}
 	a.root.SetArgs(args)
 	err := a.root.ExecuteContext(ctx)
 	if code, ok := errors.AsType[exitCode](err); ok {

@@ -103,7 +103,7 @@ func (d Dir) Announce(address string) (secret.Value, error) {
 // old address then must not get the credential.
 func (d Dir) Server() (address string, token secret.Value, err error) {
 	notRunning := fault.New(fault.Unavailable, "No Toolwicket is serving from %s.", d).
-		Then("Start it with toolwicket serve, or set TOOLWICKET_DATA, or TOOLWICKET_URL and TOOLWICKET_TOKEN.")
+		Then("Start it with toolwicket serve, or set TOOLWICKET_DATA. For a server that another user or machine runs: toolwicket login URL")
 	if address, err = d.read(addressFile); errors.Is(err, fs.ErrNotExist) {
 		return "", token, notRunning
 	} else if err != nil {
