@@ -42,22 +42,28 @@ type shard struct {
 
 // A running call heads a list, as a careless client may use an id twice at once.
 type running struct {
-	shard  *shard
-	key    callKey
+	ctx    context.Context //nolint:containedctx // Kept for the next call unless it was cancelled, since making one is dear.
 	cancel context.CancelFunc
-	next   *running
+
+	shard *shard
+	key   callKey
+	next  *running
 }
 
 func (c *calls) shard(key callKey) *shard { return &c.shards[int(key.session[0])%len(c.shards)] }
 
-func (c *calls) add(key callKey, cancel context.CancelFunc) *running {
+// add lists r, whose context then ends if the call is cancelled before r is removed.
+func (c *calls) add(key callKey, r *running) *running {
+	if r.ctx == nil || r.ctx.Err() != nil {
+		r.ctx, r.cancel = context.WithCancel(context.Background())
+	}
 	s := c.shard(key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.calls == nil {
 		s.calls = map[callKey]*running{}
 	}
-	r := &running{s, key, cancel, s.calls[key]}
+	r.shard, r.key, r.next = s, key, s.calls[key]
 	s.calls[key] = r
 	return r
 }

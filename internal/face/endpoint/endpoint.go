@@ -65,6 +65,7 @@ type request struct {
 	body    buffer.Buffer
 	message mcp.Message
 	call    dispatch.Call
+	running running
 	// sess is the request's session, or in the modern era what its _meta says in place of one.
 	sess session
 }
@@ -91,7 +92,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (q *request) release() {
 	q.body.Release()
 	q.message.Reset()
-	*q = request{message: q.message}
+	*q = request{message: q.message, running: running{ctx: q.running.ctx, cancel: q.running.cancel}}
 	requests.Put(q)
 }
 

@@ -1,7 +1,6 @@
 package endpoint
 
 import (
-	"context"
 	"net/http"
 
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
@@ -20,9 +19,8 @@ func (q *request) handleInSession(meta mcp.Object) response {
 		return *refusal
 	case m.ID != nil && isRelayed(m.Method):
 		// Here a disconnect is not a cancellation: only the client's word is.
-		ctx, cancel := context.WithCancel(context.Background())
-		defer q.calls.add(keyOf(q.sess.nonce, m.ID), cancel).remove()
-		return q.relay(ctx, meta)
+		defer q.calls.add(keyOf(q.sess.nonce, m.ID), &q.running).remove()
+		return q.relay(q.running.ctx, meta)
 	}
 	return q.answerInSession()
 }
@@ -95,12 +93,11 @@ func (q *request) manageSession() {
 		q.out.send(rpcError(http.StatusNotAcceptable, nil, mcp.CodeInvalidRequest, "A GET needs Accept: text/event-stream."))
 	default:
 		// The stream ends with its session, as a call under no id would.
-		ctx, cancel := context.WithCancel(context.Background())
-		defer q.calls.add(callKey{session: sess.nonce}, cancel).remove()
+		defer q.calls.add(callKey{session: sess.nonce}, &q.running).remove()
 		s := q.newStream(notices)
 		s.wish = func() *wish { return q.sessions.wishOf(sess.nonce) }
 		q.out.keepAlive()
-		s.run(ctx.Done())
+		s.run(q.running.ctx.Done())
 	}
 }
 

@@ -90,7 +90,7 @@ func (e *endpoint) send(ctx context.Context, a *attempt) (*http.Response, error)
 	target := cmp.Or(a.url, e.url)
 	for redirects := 0; ; redirects++ {
 		a.connected = false
-		resp, err := e.transport.RoundTrip(e.request(a, target).WithContext(ctx))
+		resp, err := e.transport.RoundTrip(e.request(ctx, a, target))
 		if err != nil {
 			if _, unsent := errors.AsType[*fault.Failure](err); unsent {
 				a.connected = false
@@ -114,8 +114,8 @@ func (e *endpoint) send(ctx context.Context, a *attempt) (*http.Response, error)
 
 func (a *attempt) gotConn(httptrace.GotConnInfo) { a.connected = true }
 
-func (e *endpoint) request(a *attempt, target *url.URL) *http.Request {
-	req := &http.Request{Method: a.method, URL: target, Header: a.header}
+func (e *endpoint) request(ctx context.Context, a *attempt, target *url.URL) *http.Request {
+	req := (&http.Request{Method: a.method, URL: target, Header: a.header}).WithContext(ctx)
 	if cookies := a.jar.cookies(target); len(cookies) > 0 {
 		req.Header = maps.Clone(a.header)
 		for _, c := range cookies {

@@ -14,11 +14,10 @@ import (
 	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
 )
 
-var errSilence = errors.New("no answer in time")
-
 // An exchange is one request on its way to an answer.
 type exchange struct {
 	Request
+	*leash
 
 	server  *Server
 	limits  *settings.Settings
@@ -40,34 +39,29 @@ type exchange struct {
 	prev, next *exchange
 	recall     func()
 
-	// ctx is detached from the caller's, so that a stream which stays open after
-	// its answer can be drained when the caller has gone.
-	ctx      context.Context //nolint:containedctx // An exchange is one request.
-	cancel   context.CancelCauseFunc
-	unlink   func() bool
 	draining bool
+	// extended is set once the timer has been reset, which it may have been just as it fired.
+	extended bool
 	started  time.Time
-	timer    *time.Timer
 	attempt  attempt
 }
 
 func (s *Server) newExchange(ctx context.Context, req *Request, limits *settings.Settings) *exchange {
-	x := &exchange{Request: *req, server: s, limits: limits, started: time.Now(), answer: answers.Get().(*Answer)}
-	x.answer.buf.Budget = s.budget
-	x.ctx, x.cancel = context.WithCancelCause(context.Background())
-	x.unlink = context.AfterFunc(ctx, func() { x.cancel(context.Cause(ctx)) })
 	patience := min(limits.CallTimeout, limits.MaxCallTime)
 	if req.Approved {
 		patience = limits.ApprovedCallTimeout
 	}
-	x.timer = time.AfterFunc(patience, func() { x.cancel(errSilence) })
+	x := &exchange{Request: *req, leash: newLeash(ctx, patience), server: s, limits: limits, started: time.Now(), answer: answers.Get().(*Answer)}
+	x.answer.buf.Budget = s.budget
 	return x
 }
 
 func (x *exchange) finish() {
-	x.timer.Stop()
-	x.unlink()
-	if !x.draining {
+	switch slack := x.drop(); {
+	case x.draining:
+	case slack && !x.extended && x.answer == nil:
+		x.reuse()
+	default:
 		x.cancel(nil)
 	}
 	if x.answer != nil {
@@ -175,6 +169,7 @@ func (x *exchange) mask() {
 // allow gives the request more time, within max-call-time. An approved one has its own limit.
 func (x *exchange) allow(d time.Duration) {
 	if !x.Approved {
+		x.extended = true
 		x.timer.Reset(min(d, x.limits.MaxCallTime-time.Since(x.started)))
 	}
 }
