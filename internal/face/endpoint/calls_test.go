@@ -20,8 +20,8 @@ func TestACancellationReachesTheRunningCallsWithItsKey(t *testing.T) {
 			live[i].remove()
 			live = slices.Delete(live, i, i+1)
 		} else {
-			var r *running
-			r = c.add(key, func() { cancelled = slices.Insert(cancelled, 0, r) })
+			r := c.add(key, new(running))
+			r.cancel = func() { cancelled = slices.Insert(cancelled, 0, r) }
 			live = append(live, r)
 		}
 		cancelled = nil
@@ -37,5 +37,25 @@ func TestACancellationReachesTheRunningCallsWithItsKey(t *testing.T) {
 		if held := len(c.shard(key).calls); held > 0 {
 			t.Errorf("%d keys outlive their calls", held)
 		}
+	}
+}
+
+func TestACancellationDoesNotReachTheNextCall(t *testing.T) {
+	var (
+		c calls
+		r running
+	)
+	first, second := callKey{nonce{1}, "1"}, callKey{nonce{1}, "2"}
+	c.add(first, &r).remove()
+	c.add(second, &r)
+	if c.cancel(first); r.ctx.Err() != nil {
+		t.Error("a late cancellation reached the next call")
+	}
+	if c.cancel(second); r.ctx.Err() == nil {
+		t.Error("the call was not cancelled")
+	}
+	r.remove()
+	if c.add(first, &r); r.ctx.Err() != nil {
+		t.Error("a call began cancelled")
 	}
 }

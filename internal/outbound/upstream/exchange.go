@@ -51,8 +51,8 @@ func (s *Server) newExchange(ctx context.Context, req *Request, limits *settings
 	if req.Approved {
 		patience = limits.ApprovedCallTimeout
 	}
-	x := &exchange{Request: *req, leash: newLeash(ctx, patience), server: s, limits: limits, started: time.Now(), answer: answers.Get().(*Answer)}
-	x.answer.buf.Budget = s.budget
+	x := &exchange{Request: *req, server: s, limits: limits, started: time.Now(), answer: answers.Get().(*Answer)}
+	x.leash, x.answer.buf.Budget = leashes.Get().(*leash).attach(ctx, patience), s.budget
 	return x
 }
 

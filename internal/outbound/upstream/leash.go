@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"time"
 )
@@ -22,18 +23,18 @@ type leash struct {
 	unfollow    func() bool
 }
 
-var leashes sync.Pool
+var leashes = sync.Pool{New: func() any { return makeLeash() }}
 
-func newLeash(caller context.Context, patience time.Duration) *leash {
-	l, reused := leashes.Get().(*leash)
-	if reused {
-		l.timer.Reset(patience)
-	} else {
-		l = new(leash)
-		l.ctx, l.cancel = context.WithCancelCause(context.Background())
-		l.follow = func() { l.cancel(context.Cause(l.caller)) }
-		l.timer = time.AfterFunc(patience, func() { l.cancel(errSilence) })
-	}
+func makeLeash() *leash {
+	l := new(leash)
+	l.ctx, l.cancel = context.WithCancelCause(context.Background())
+	l.follow = func() { l.cancel(context.Cause(l.caller)) }
+	l.timer = time.AfterFunc(math.MaxInt64, func() { l.cancel(errSilence) })
+	return l
+}
+
+func (l *leash) attach(caller context.Context, patience time.Duration) *leash {
+	l.timer.Reset(patience)
 	l.caller = caller
 	l.unfollow = context.AfterFunc(caller, l.follow)
 	return l

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"strings"
 )
 
 // An AuditEntry is one call or one action of a person.
@@ -22,56 +21,6 @@ type AuditEntry struct {
 	Outcome   string `db:"outcome"`
 	Duration  int64  `db:"duration"` // microseconds
 	Detail    string `db:"detail"`
-}
-
-const auditBatch = 64
-
-// insertAudit lets a call's end overwrite its start, and never the reverse, so
-// entries may be inserted again and in any order.
-func insertAudit(rows int) string {
-	const row = "(?,?,?,?,?,?,?,?,?,?,?,?,?)"
-	return `INSERT INTO audit (workspace_id, at, run, action, actor, token, connector, target, decision, reason, outcome, duration, detail)
-		VALUES ` + row + strings.Repeat(","+row, rows-1) + `
-		ON CONFLICT (workspace_id, at, run) DO UPDATE SET outcome = excluded.outcome, duration = excluded.duration
-		WHERE excluded.outcome <> ''`
-}
-
-func (e *AuditEntry) appendArgs(args []any) []any {
-	return append(args, e.Workspace, e.At, e.Run, e.Action, e.Actor, e.Token, e.Connector, e.Target, e.Decision, e.Reason, e.Outcome, e.Duration, e.Detail)
-}
-
-// SaveAuditEntry adds one entry, with the rest of the transaction.
-func (t *Tx) SaveAuditEntry(ctx context.Context, e *AuditEntry) error {
-	return t.exec(ctx, insertAudit(1), e.appendArgs(nil)...)
-}
-
-// SaveAudit adds entries, whose keys must differ, and adds to the sums of usage.
-func (s *Store) SaveAudit(ctx context.Context, entries []AuditEntry, sums ...*Usage) error {
-	return s.Write(ctx, func(t *Tx) error {
-		for _, sum := range sums {
-			if err := t.AddUsage(ctx, sum); err != nil {
-				return err
-			}
-		}
-		full := t.tx.StmtContext(ctx, s.auditInsert)
-		defer full.Close()
-		var args []any
-		for len(entries) > 0 {
-			n := min(len(entries), auditBatch)
-			args = args[:0]
-			for i := range n {
-				args = entries[i].appendArgs(args)
-			}
-			entries = entries[n:]
-			if n < auditBatch {
-				return t.exec(ctx, insertAudit(n), args...)
-			}
-			if _, err := full.ExecContext(ctx, args...); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }
 
 // An AuditQuery selects entries. Empty fields select all.

@@ -29,9 +29,9 @@ const postgresDriver = "pgx"
 type Store struct {
 	Queries
 
-	readers, writer *sqlx.DB
-	postgres        *pgx.ConnConfig // nil for SQLite
-	auditInsert     *sql.Stmt
+	readers, writer         *sqlx.DB
+	postgres                *pgx.ConnConfig // nil for SQLite
+	auditInsert, auditAlike *sql.Stmt
 }
 
 // A Tx is a transaction that may write.
@@ -88,6 +88,9 @@ func open(ctx context.Context, s *Store) (*Store, error) {
 	err := s.migrate(ctx)
 	if err == nil {
 		s.auditInsert, err = s.writer.PrepareContext(ctx, s.writer.Rebind(insertAudit(auditBatch))) //nolint:sqlclosecheck // Closed with the database.
+	}
+	if err == nil {
+		s.auditAlike, err = s.writer.PrepareContext(ctx, s.writer.Rebind(insertAlike)) //nolint:sqlclosecheck // Closed with the database.
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the store: %w", err), s.Close())
