@@ -254,6 +254,21 @@ func TestWithoutAGrantOfOnesOwn(t *testing.T) {
 	})
 }
 
+func TestPeoplesGrantsLastUntilANewCredentialTakesOver(t *testing.T) {
+	afterSetup(t, func(t *testing.T, w *world) {
+		s, admin := newShared(w), w.operator.token
+		u := s.newUser()
+		w.must(admin, "PATCH "+home+"/connectors/crm", object{"credential": object{"sign_in": object{"each_person": true, "scopes": []string{"more"}}}})
+		s.signIn(u)
+		before := s.authority.Count(oauthtest.Revoke)
+		browse(t, w.must(admin, "POST "+home+"/connectors/crm/signin", nil).text("url"))
+		if s.wantLink(u); s.authority.Count(oauthtest.Revoke) == before {
+			t.Error("the person's grant was not revoked")
+		}
+		s.signIn(u)
+	})
+}
+
 func TestLeavingEndsAPersonsTokensAndGrants(t *testing.T) {
 	afterSetup(t, func(t *testing.T, w *world) {
 		s := newShared(w)

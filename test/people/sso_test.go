@@ -6,9 +6,11 @@ import (
 	"io"
 	"net/http"
 	"net/http/cookiejar"
+	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
@@ -190,5 +192,31 @@ func TestSingleSignOn(t *testing.T) {
 
 		w.must(op, "POST "+home+"/hosts/remove", object{"host": "127.0.0.1"})
 		w.expect(fault.HostNotAllowed, op, "PUT /sso", settings)
+	})
+}
+
+func TestVisitorsCannotFloodTheProvider(t *testing.T) {
+	afterSetup(t, func(t *testing.T, w *world) {
+		var readings atomic.Int32
+		provider := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/authorize" {
+				readings.Add(1)
+			}
+			rw.Header().Set("Content-Type", "application/json")
+			_, _ = fmt.Fprintf(rw, `{"issuer":"http://%[1]s","authorization_endpoint":"http://%[1]s/authorize"}`, r.Host)
+		}))
+		defer provider.Close()
+		for _, id := range []string{"first", "second"} {
+			w.must(w.operator.token, "PUT /sso", identity.Provider{Issuer: provider.URL, ClientID: id})
+			readings.Store(0)
+			for range 10 {
+				if _, at := w.visitor("").get(w.URL + identity.SSOPath); !strings.Contains(at, "client_id="+id) {
+					t.Fatalf("the sign-on led to %s", at)
+				}
+			}
+			if n := readings.Load(); n != 1 {
+				t.Errorf("ten sign-ons read the metadata %d times", n)
+			}
+		}
 	})
 }

@@ -87,3 +87,45 @@ func TestASignInReplacesAnAuthorizationHeader(t *testing.T) {
 	s.wantCall("")
 	equal(t, "headers", s.show().Headers, []string{"X-Team"})
 }
+
+func TestASignInsOptionsTakeOverOnlyWhenItSucceeds(t *testing.T) {
+	t.Parallel()
+	const token = "static-6d1c0b7a94"
+	for name, first := range map[string]func(*site){
+		"a grant": func(s *site) { s.add(); s.signInAndAccept() },
+		"a token": func(s *site) { s.add("--token-file", s.g.File(token)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, setup{issuer: oauthtest.Options{Clients: givenClient}, alsoTakes: token})
+			first(s)
+			set := func(secret string) string {
+				return s.g.Must(append([]string{"connector", "set", "acme"}, s.clientFlags(secret)...)...)
+			}
+			contains(t, set("mistyped-4c9e"), "Next: toolwicket connector signin acme")
+			newBrowser(t).open(s.link()).wantRefusal("rejected the client")
+			s.issuer.ExpireTokens()
+			s.wantCall("")
+			s.wantStatus(connector.OK)
+			s.wantHidden([]string{"mistyped-4c9e"})
+
+			stale := s.link()
+			set(clientSecret)
+			newBrowser(t).open(stale).wantRefusal("changed during the sign-in")
+			s.signIn()
+			d := s.show()
+			equal(t, "afterwards", []any{d.Credential, d.Replacing}, []any{"sign_in", false})
+			equal(t, "the client", s.last(oauthtest.Authorize).Get("client_id"), "app")
+			s.issuer.ExpireTokens()
+			s.wantCall("")
+		})
+	}
+}
+
+func TestHeadersGoWithASignIn(t *testing.T) {
+	t.Parallel()
+	s := connected(t, setup{}, "--header-file", writeFile(t, "X-Tenant: north\nX-Toolsets: all"))
+	calls := s.server.Requests("tools/call")
+	equal(t, "the tenant", calls[len(calls)-1].HTTP.Header.Get("X-Tenant"), "north")
+	contains(t, s.g.Fails("credentials_rejected", "connector", "check", s.server.URL, "--header-file", s.g.File("X-Api-Key: mistyped")), "--sign-in")
+}

@@ -3,6 +3,7 @@
 package signin
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"net/http"
@@ -35,7 +36,9 @@ type setup struct {
 	protection oauthtest.Protection
 	// server's Intercept goes before the protection, and its Token passes that.
 	server mcptest.Options
-	node   []nodetest.Option
+	// alsoTakes is a token that is as good as the issuer's.
+	alsoTakes string
+	node      []nodetest.Option
 }
 
 // A site is a gateway with an agent, bot, beside a server that wants a sign-in.
@@ -58,7 +61,7 @@ func newSite(t *testing.T, o setup) *site {
 		if first != nil && first(w, r) {
 			return true
 		}
-		return r.HTTP.Header.Get("Authorization") != "Bearer "+o.server.Token && protect(w, r)
+		return r.HTTP.Header.Get("Authorization") != "Bearer "+cmp.Or(o.alsoTakes, o.server.Token) && protect(w, r)
 	}
 	s.server = mcptest.NewServer(t, o.server)
 	s.g = nodetest.Start(t, o.node...)

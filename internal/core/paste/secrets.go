@@ -21,6 +21,9 @@ var (
 	queryField    = regexp.MustCompile(`[^?&#][^&#]*`)
 )
 
+// NamesSecret reports whether a name, such as a header's, suggests a secret.
+func NamesSecret(name string) bool { return secretName.MatchString(name) }
+
 // Secrets returns the parts of an address that may be a key: its user and
 // password, the segments of its path that look like one, and its query values.
 // Each comes as written and also decoded, since a server may echo either.

@@ -87,7 +87,8 @@ func (a *App) connectorSetCommand() *cobra.Command {
 		}
 		edit.Picked = replacement(edit.Picked)
 		return showStarting(ctx, a, patch(edit, "connectors", args[0]), func(p *page, d connector.Detail) {
-			if renderSummary(p, d.Summary); d.Counts.Unreviewed() > 0 {
+			renderSummary(p, d.Summary)
+			if renderSignInStep(p, d.Summary); d.Counts.Unreviewed() > 0 {
 				p.line("Its tools wait for a review: toolwicket connector show %s", d.ID)
 			}
 		})

@@ -153,12 +153,19 @@ func renderDetail(p *page, d connector.Detail) {
 	}
 	renderAllRemarks(p, d.Tools)
 	renderOthers(p, d)
-	if d.Status == connector.WaitsForSignIn {
-		p.line("Next: toolwicket connector signin %s", d.ID)
-	}
+	renderSignInStep(p, d.Summary)
 	if d.Counts.Unreviewed()+d.Counts.Lapsed > 0 {
 		p.line("")
 		renderChanges(p, d)
+	}
+}
+
+func renderSignInStep(p *page, c connector.Summary) {
+	if c.Replacing {
+		p.line("Its new credential takes over once a sign-in with it succeeds. Until then nothing changes.")
+	}
+	if c.Replacing || c.Status == connector.WaitsForSignIn {
+		p.line("Next: toolwicket connector signin %s", c.ID)
 	}
 }
 

@@ -26,17 +26,18 @@ func (q *request) credential(pasted paste.Server) connector.Credential {
 	if kind != noCredential {
 		maps.Copy(c.Headers, pasted.Headers)
 	}
-	switch kind {
-	case bearerToken:
+	if kind == bearerToken {
 		c.Bearer = cmp.Or(q.form("bearer"), pasted.Bearer)
-	case ownHeaders:
+	}
+	if kind == ownHeaders || kind == browserLogin {
 		values := q.r.Form["header-value"]
 		for i, name := range q.r.Form["header-name"] {
 			if name = strings.TrimSuffix(strings.TrimSpace(name), ":"); name != "" && i < len(values) && values[i] != "" {
 				c.Headers[name] = values[i]
 			}
 		}
-	case browserLogin:
+	}
+	if kind == browserLogin {
 		c.SignIn = &connector.SignIn{
 			ClientID: q.form("client-id"), ClientSecret: q.form("client-secret"), Scopes: strings.Fields(q.form("scopes")),
 			Resource: q.form("resource"), OmitResource: q.checked("omit-resource"), Issuer: q.form("issuer"), Machine: q.checked("machine"),

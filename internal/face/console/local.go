@@ -59,6 +59,9 @@ func withoutFlags(f *fault.Failure) (_ *fault.Failure, refusedHost string) {
 	if step, ok := strings.CutSuffix(f.Next, ": --share PATH"); ok {
 		return f.Then("%s.", step), ""
 	}
+	if step, ok := strings.CutSuffix(f.Next, "add --sign-in."); ok {
+		return f.Then("%schoose Sign-in.", step), ""
+	}
 	return f, ""
 }
 

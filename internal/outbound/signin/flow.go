@@ -32,6 +32,16 @@ type Purpose struct {
 	ReturnTo string `json:"return_to,omitempty"`
 }
 
+// Target returns the server as this sign-in reaches it. A person's own goes with
+// the credential in use, and the connector's with the one that is to replace that.
+func (p Purpose) Target(c *snapshot.Connector) Target {
+	t := TargetOf(c)
+	if !p.Personal {
+		t.Secrets = t.Secrets.ForSignIn()
+	}
+	return t
+}
+
 // A flow is one sign-in between its link and its callback.
 type flow struct {
 	Purpose `json:"purpose"`
@@ -52,18 +62,22 @@ func hash(text string) []byte {
 // Begin prepares a sign-in, and returns the link that starts it in a browser.
 // The link works once. Unless it is personal it needs no login, so only the actor may be given it.
 func (k *Keeper) Begin(ctx context.Context, purpose Purpose, c *snapshot.Connector, challenger Challenger) (link string, err error) {
-	agent, server, hangUp, err := k.connect(ctx, TargetOf(c))
+	t := purpose.Target(c)
+	agent, server, hangUp, err := k.connect(ctx, t)
 	if err != nil {
 		return "", err
 	}
 	defer hangUp()
 	var given oauth.Options
-	if c.Secrets.SignIn != nil {
-		given = options(c.Secrets.SignIn)
+	if t.Secrets.SignIn != nil {
+		given = options(t.Secrets.SignIn)
 	}
 	var kn known
-	if _, err := k.load(ctx, k.Store.Queries, c.UID, clientRow, &kn); err != nil {
-		return "", err
+	untried := t.Secrets != c.Secrets // It neither uses nor changes what the working credential knows.
+	if !untried {
+		if _, err := k.load(ctx, k.Store.Queries, c.UID, clientRow, &kn); err != nil {
+			return "", err
+		}
 	}
 	f := flow{Purpose: purpose, Secrets: c.Secrets.Digest(), State: rand.Text(), Verifier: oauth2.GenerateVerifier()}
 	if f.Authority, err = agent.Discover(ctx, server, oauth.ParseChallenge(challenger(ctx)), given); err != nil {
@@ -80,8 +94,10 @@ func (k *Keeper) Begin(ctx context.Context, purpose Purpose, c *snapshot.Connect
 	if f.URL, err = agent.AuthorizeURL(f.Authority, f.Client, f.State, f.Verifier, kn.Scopes); err != nil {
 		return "", err
 	}
-	if err := k.editKnown(ctx, c.UID, func(now *known) { now.Client, now.Scopes = f.Client, kn.Scopes }); err != nil {
-		return "", err
+	if !untried {
+		if err := k.editKnown(ctx, c.UID, func(now *known) { now.Client, now.Scopes = f.Client, kn.Scopes }); err != nil {
+			return "", err
+		}
 	}
 	token := secret.NewToken("").Reveal()
 	return k.PublicURL + LinkPath + token, k.Store.Write(ctx, func(tx *store.Tx) error { return k.saveFlow(ctx, tx, token, "", c.UID, &f) })
@@ -173,33 +189,39 @@ func (k *Keeper) Finish(ctx context.Context, query url.Values, browser string) (
 	if c == nil || !bytes.Equal(c.Secrets.Digest(), f.Secrets) {
 		return result, fault.New(fault.Conflict, "The connector was changed during the sign-in. Nothing was saved.").Then("%s", errNoFlow.Next)
 	}
-	h, err := k.exchange(ctx, c, f, query)
+	t := f.Target(c)
+	h, err := k.exchange(ctx, t, f, query)
+	if errors.Is(err, oauth.ErrClientUnknown) && t.Secrets == c.Secrets {
+		err = errors.Join(err, k.editKnown(ctx, uid, func(kn *known) { kn.Client = nil }))
+	}
 	if err != nil {
 		return result, err
 	}
-	result.Connector, result.Secrets = c, c.Secrets.WithGrant(rand.Text(), f.Actor.Name)
+	result.Connector, result.Secrets = c, t.Secrets.WithGrant(rand.Text(), f.Actor.Name)
 	if err := k.Store.Write(ctx, func(tx *store.Tx) error { return k.save(ctx, tx, uid, result.Secrets.Grant(), h) }); err != nil {
 		return result, err
 	}
-	// A server that says nothing of the scopes has given those asked for.
-	err = k.editKnown(ctx, uid, func(kn *known) { kn.Scopes = union(union(kn.Scopes, f.Authority.Scopes), h.Tokens.Scopes) })
+	err = k.editKnown(ctx, uid, func(kn *known) {
+		if t.Secrets != c.Secrets {
+			*kn = known{Client: f.Client}
+		}
+		// A server that says nothing of the scopes has given those asked for.
+		kn.Scopes = union(union(kn.Scopes, f.Authority.Scopes), h.Tokens.Scopes)
+	})
 	return result, err
 }
 
-func (k *Keeper) exchange(ctx context.Context, c *snapshot.Connector, f *flow, query url.Values) (*held, error) {
+func (k *Keeper) exchange(ctx context.Context, t Target, f *flow, query url.Values) (*held, error) {
 	code, err := f.Authority.CheckCallback(query)
 	if err != nil {
 		return nil, err
 	}
-	agent, _, hangUp, err := k.connect(ctx, TargetOf(c))
+	agent, _, hangUp, err := k.connect(ctx, t)
 	if err != nil {
 		return nil, err
 	}
 	defer hangUp()
 	tokens, err := agent.Exchange(ctx, f.Authority, f.Client, code, f.Verifier)
-	if errors.Is(err, oauth.ErrClientUnknown) {
-		err = errors.Join(err, k.editKnown(ctx, c.UID, func(kn *known) { kn.Client = nil }))
-	}
 	if err != nil {
 		return nil, err
 	}

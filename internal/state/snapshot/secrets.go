@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -23,6 +24,8 @@ type Secrets struct {
 	SignIn *SignIn
 	// Local is set for a local server, whose Address is its whole command.
 	Local *program.Program
+	// Next, if set, takes the place of these once someone has signed in with it.
+	Next *Secrets
 }
 
 // SignIn says how a connector gets its OAuth tokens. The tokens themselves
@@ -53,6 +56,9 @@ func (s *Secrets) Waits() bool { return s.SignIn != nil && !s.SignIn.Machine && 
 
 // EachPerson reports whether calls are made with their callers' own grants.
 func (s *Secrets) EachPerson() bool { return s.SignIn != nil && s.SignIn.EachPerson }
+
+// ForSignIn returns the secrets that the connector's next sign-in is made with.
+func (s *Secrets) ForSignIn() *Secrets { return cmp.Or(s.Next, s) }
 
 // WithGrant returns the secrets with another grant in use.
 func (s *Secrets) WithGrant(grant, by string) *Secrets {
@@ -93,6 +99,7 @@ type sealedSecrets struct {
 	ClientSecret string            `json:"client_secret,omitempty"`
 	Local        *program.Program  `json:"local,omitzero"`
 	Env          map[string]string `json:"env,omitempty"`
+	Next         *sealedSecrets    `json:"next,omitzero"`
 }
 
 // binding ties sealed secrets to their row, so that someone who can write to
@@ -107,6 +114,9 @@ func (s *Secrets) revealed() sealedSecrets {
 	}
 	if sealed.Local = s.Local; s.Local != nil {
 		sealed.Env = s.Local.RevealEnv()
+	}
+	if s.Next != nil {
+		sealed.Next = new(s.Next.revealed())
 	}
 	return sealed
 }
@@ -143,6 +153,10 @@ func unsealSecrets(v *vault.Vault, c *store.Connector) (*Secrets, error) {
 	if err := json.Unmarshal(plain, &sealed); err != nil {
 		return nil, fmt.Errorf("secrets of connector %s are damaged", c.ID) // The cause might quote them.
 	}
+	return sealed.secrets(), nil
+}
+
+func (sealed *sealedSecrets) secrets() *Secrets {
 	s := &Secrets{Address: secret.New(sealed.Address), Bearer: secret.New(sealed.Bearer), Headers: map[string]secret.Value{}}
 	for name, value := range sealed.Headers {
 		s.Headers[name] = secret.New(value)
@@ -153,5 +167,8 @@ func unsealSecrets(v *vault.Vault, c *store.Connector) (*Secrets, error) {
 	if s.Local = sealed.Local; s.Local != nil {
 		s.Local.SetEnv(sealed.Env)
 	}
-	return s, nil
+	if sealed.Next != nil {
+		s.Next = sealed.Next.secrets()
+	}
+	return s
 }

@@ -3,6 +3,7 @@ package connector
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/core/paste"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/core/tooldef"
 	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
@@ -85,10 +87,25 @@ func (s *Service) reach(ctx context.Context, t signin.Target, known upstream.Dia
 	switch {
 	case secrets.Waits() && (fault.Is(err, fault.NeedsToken) || fault.Is(err, fault.CredentialsRejected)):
 		return nil, signin.ErrNeedsSignIn // The oldest servers with a sign-in publish nothing of it.
+	case fault.Is(err, fault.CredentialsRejected) && secrets.SignIn == nil && len(secrets.Headers) > 0:
+		return nil, s.headersRefused(ctx, t, known, limits, fault.From(err))
 	case err == nil && secrets.SignIn != nil && secrets.SignIn.Machine:
 		secrets.SignIn.ClientIssuer = offer.Issuer
 	}
 	return offer, err
+}
+
+// headersRefused tells a wrong key from headers that go with a sign-in, such as a tenant's id.
+func (s *Service) headersRefused(ctx context.Context, t signin.Target, known upstream.Dialect, limits *settings.Settings, refusal *fault.Failure) error {
+	names := slices.Collect(maps.Keys(t.Secrets.Headers))
+	switch {
+	case t.Secrets.Bearer.Reveal() != "", slices.Contains(names, "Authorization"),
+		!s.SignIns.Offered(ctx, t, s.Servers.Challenger(t, known, limits)(ctx)):
+		return refusal
+	case slices.ContainsFunc(names, paste.NamesSecret):
+		return refusal.Then("Check the key. If the server wants a sign-in besides these headers, add --sign-in.")
+	}
+	return signin.ErrNeedsSignIn
 }
 
 // Check probes a server and returns the review of its tools. Nothing is saved

@@ -23,7 +23,7 @@ import (
 type Edit struct {
 	Name       string             `json:"name,omitempty" doc:"What people see. The id stays."`
 	URL        string             `json:"url,omitempty" doc:"Moving to another origin drops the credential."`
-	Credential *Credential        `json:"credential,omitzero" doc:"Replaces the whole credential; an empty one removes it."`
+	Credential *Credential        `json:"credential,omitzero" doc:"Replaces the whole credential; an empty one removes it. One that takes a sign-in does so when that succeeds."`
 	Category   string             `json:"category,omitempty" doc:"error-monitoring, product-analytics, observability, deploys or none. Changing it drops the bindings and ends their runs."`
 	Local      *LocalEdit         `json:"local,omitzero" doc:"For a local server."`
 	Disabled   *bool              `json:"disabled,omitzero"`
@@ -35,7 +35,8 @@ type Edit struct {
 }
 
 // Set changes a connector. A new address or credential is probed first, and
-// the old ones stay if that fails.
+// the old ones stay if that fails. One that takes a sign-in waits beside them
+// until that has succeeded.
 func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Edit) (*Detail, error) {
 	w, before, err := s.read(scope, change.Admin, name)
 	if err == nil {
@@ -61,11 +62,16 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 			if !connector.SameServer(before) {
 				return errEditedMeanwhile
 			}
-			row.Origin, said = moved.origin, append(said, "address or credential replaced, at "+moved.origin+moved.granted())
-			if err := moved.secrets.Seal(s.Vault, &row); err != nil {
+			secrets, how := moved.secrets, "replaced"
+			if secrets.Waits() && moved.origin == before.Origin && inUse(connector) {
+				secrets, how = new(*connector.Secrets), "to be replaced by the next sign-in"
+				secrets.Next = moved.secrets
+			}
+			row.Origin, said = moved.origin, append(said, "address or credential "+how+", at "+moved.origin+moved.granted())
+			if err := secrets.Seal(s.Vault, &row); err != nil {
 				return err
 			}
-			if moved.secrets.Grant() == "" {
+			if secrets.Grant() == "" && secrets.Next == nil {
 				row.People.V = nil
 				if revoke, err = s.forgetGrant(ctx, c, connector); err != nil {
 					return err
@@ -113,6 +119,9 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 	}
 	return detail, err
 }
+
+// inUse reports whether any call could be made with a connector's present credential.
+func inUse(c *snapshot.Connector) bool { return !c.Secrets.Waits() || len(c.People.V) > 0 }
 
 var errEditedMeanwhile = fault.New(fault.Conflict, "The connector was changed while its server was probed, and nothing was saved.").Then("Try again.")
 
@@ -190,6 +199,9 @@ func (s *Service) probeReplacement(ctx context.Context, scope change.Scope, w *s
 	p.offer, err = s.reach(ctx, signin.Target{Workspace: w.ID, Connector: old.UID, Secrets: p.secrets}, known, limits)
 	if e.Credential == nil && p.origin != old.Origin && fault.Is(err, fault.NeedsSignIn) {
 		p.secrets.SignIn = new(snapshot.SignIn)
+	}
+	if e.Credential != nil && p.secrets.SignIn == nil && fault.Is(err, fault.NeedsSignIn) {
+		return nil, fault.New(fault.NeedsSignIn, "%s wants a sign-in, so nothing was changed.", p.origin).Then("To use one, add --sign-in.")
 	}
 	if p.secrets.Waits() && (err == nil || fault.Is(err, fault.NeedsSignIn)) {
 		p.offer, err = nil, nil // What a stranger is offered says nothing about its tools.

@@ -51,11 +51,13 @@ func (s *Service) SignIn(ctx context.Context, scope change.Scope, name string, r
 		return nil, fault.New(fault.Conflict, "%s is a local server, to which nobody signs in.", c.ID).
 			Then("Give it its key in a variable: toolwicket connector set %s --env-file NAME=FILE", c.ID)
 	}
-	if c.Secrets.SignIn != nil && c.Secrets.SignIn.Machine {
+	purpose := signin.Purpose{Actor: scope.Actor, Personal: r.Mine, ReturnTo: r.ReturnTo}
+	target := purpose.Target(c)
+	if target.Secrets.SignIn != nil && target.Secrets.SignIn.Machine {
 		return nil, fault.New(fault.Conflict, "%s uses the client-credentials grant, for which nobody signs in.", c.ID).
 			Then("To have a person sign in, run: toolwicket connector set %s --sign-in", c.ID)
 	}
-	link, err := s.SignIns.Begin(ctx, signin.Purpose{Actor: scope.Actor, Personal: r.Mine, ReturnTo: r.ReturnTo}, c, s.Servers.Challenger(signin.TargetOf(c), dialect(c), c.Limits))
+	link, err := s.SignIns.Begin(ctx, purpose, c, s.Servers.Challenger(target, dialect(c), c.Limits))
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +93,7 @@ func (s *Service) takeGrant(ctx context.Context, result *signin.Result) (_ *Sign
 	target := signin.Target{Workspace: before.Workspace, Connector: before.UID, Secrets: result.Secrets}
 	offer, failure := s.Servers.Check(ctx, target, dialect(before), before.Limits)
 	var detail *Detail
+	revoke := func() {}
 	// A server that is down just now is no reason to sign in again.
 	if err = failure; !fault.Is(err, fault.NeedsSignIn) && !fault.Is(err, fault.CredentialsRejected) {
 		scope := change.Scope{Actor: result.Actor, Workspace: before.Workspace}
@@ -98,13 +101,18 @@ func (s *Service) takeGrant(ctx context.Context, result *signin.Result) (_ *Sign
 		if result.Personal {
 			need = change.Member
 		}
-		detail, err = s.editAs(ctx, scope, need, before.ID, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) error {
+		detail, err = s.editAs(ctx, scope, need, before.ID, func(ctx context.Context, c *change.Change, connector *snapshot.Connector) (err error) {
 			// The old grant may have ended meanwhile: some servers end it on the new consent.
 			if connector.UID != before.UID || !bytes.Equal(connector.Secrets.Digest(), before.Secrets.Digest()) {
 				return errEditedMeanwhile
 			}
 			if result.Personal { // What one person is offered is nobody's list to review.
 				return setOwnGrant(ctx, c, connector, result.Actor.Person, result.Secrets.Grant())
+			}
+			if connector.Secrets.Next != nil {
+				if connector, revoke, err = s.withoutPeople(ctx, c, connector, result.Actor.Person); err != nil {
+					return err
+				}
 			}
 			return s.useGrant(ctx, c, connector, result.Secrets, offer, failure)
 		})
@@ -119,7 +127,31 @@ func (s *Service) takeGrant(ctx context.Context, result *signin.Result) (_ *Sign
 		}
 		return nil, errors.Join(err, s.Changes.Store.Write(ctx, drop))
 	}
+	revoke()
 	return &SignedIn{before.Workspace, result.Personal, detail}, nil
+}
+
+// withoutPeople drops the grants that people gave under a credential that is being
+// replaced. That of the signer is not revoked, for the reason that replaceGrant gives.
+func (s *Service) withoutPeople(ctx context.Context, c *change.Change, connector *snapshot.Connector, signer string) (_ *snapshot.Connector, revoke func(), err error) {
+	row, others := connector.Connector, []string{}
+	for person, grant := range row.People.V {
+		if person != signer {
+			others = append(others, grant)
+		}
+	}
+	if revoke, err = s.forgetGrant(ctx, c, connector, others...); err != nil {
+		return nil, nil, err
+	}
+	if err := c.Tx.DeleteGrant(ctx, row.UID, row.People.V[signer]); err != nil {
+		return nil, nil, err
+	}
+	row.People.V = nil
+	if err := c.Tx.SaveConnector(ctx, row); err != nil {
+		return nil, nil, err
+	}
+	err = c.Reload(ctx)
+	return c.Snapshot.ConnectorByUID(row.UID), revoke, err
 }
 
 func (s *Service) useGrant(ctx context.Context, c *change.Change, connector *snapshot.Connector, secrets *snapshot.Secrets, offer *upstream.Offer, failure error) error {

@@ -44,6 +44,7 @@ type Summary struct {
 	Credential string             `json:"credential" enum:"none,bearer,headers,sign_in,client_credentials"`
 	EachPerson bool               `json:"each_person,omitzero"`
 	SignedInBy string             `json:"signed_in_by,omitempty"`
+	Replacing  bool               `json:"replacing,omitzero" doc:"A new credential waits for a sign-in. Until then the present one is used."`
 	Unchecked  bool               `json:"unchecked,omitzero" doc:"Its tools are not known yet."`
 	Headers    []string           `json:"headers,omitempty" doc:"The names of the headers sent."`
 	Transport  mcp.Transport      `json:"transport"`
@@ -168,7 +169,7 @@ func summarize(c *snapshot.Connector, h store.Health, role change.Role) Summary 
 		KeepNames: c.KeepNames, Access: c.Access, Sampling: c.Sampling, Roots: c.Roots, Settings: c.Settings.V, Counts: count(c),
 		CreatedAt: c.CreatedAt.Std(), CheckedAt: h.CheckedAt.Std(), Failure: h.Failure.V,
 	}
-	v.Category, v.Followups = c.Category, granted(c)
+	v.Category, v.Followups, v.Replacing = c.Category, granted(c), c.Secrets.Next != nil
 	for _, b := range c.Bindings {
 		if b.Mark == catalog.Lapsed {
 			v.Counts.Lapsed++

@@ -33,7 +33,8 @@ type Service struct {
 	// PruneSoon has the audit entries of a removed workspace erased.
 	PruneSoon func(context.Context, *store.Tx) error
 
-	throttle throttle
+	throttle  throttle
+	discovery discovery
 }
 
 var (

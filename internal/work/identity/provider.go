@@ -7,9 +7,6 @@ import (
 	"strings"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
-	"github.com/toolwicket/toolwicket/internal/core/hostlist"
-	"github.com/toolwicket/toolwicket/internal/core/secret"
-	"github.com/toolwicket/toolwicket/internal/outbound/oauth"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
 	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
@@ -89,7 +86,7 @@ func (s *Service) SetProvider(ctx context.Context, actor change.Actor, p Provide
 	if err != nil {
 		return nil, err
 	}
-	if err := s.withProvider(ctx, row, func(*oauth.OpenID) error { return nil }); err != nil {
+	if _, err := s.discover(ctx, row); err != nil {
 		return nil, err
 	}
 	err = s.asOperator(ctx, actor, func(ctx context.Context, c *change.Change) error {
@@ -148,21 +145,4 @@ func (s *Service) RemoveProvider(ctx context.Context, actor change.Actor) error 
 		}
 		return c.Record(ctx, change.Action{Name: "sso.remove", Target: row.Issuer}, "")
 	})
-}
-
-// withProvider calls use with the provider, reached through the hosts that are allowed for every workspace.
-func (s *Service) withProvider(ctx context.Context, row *store.SSO, use func(*oauth.OpenID) error) error {
-	clientSecret, err := s.Vault.Unseal(row.Sealed, row.Binding()...)
-	if err != nil {
-		return err
-	}
-	hosts := s.Changes.Snapshots.Current().SharedHosts
-	transport := s.Guard.Transport(func() *hostlist.List { return hosts })
-	defer transport.CloseIdleConnections()
-	agent := &oauth.Agent{Transport: transport, UserAgent: upstream.UserAgent, RedirectURL: s.PublicURL + SSOCallbackPath}
-	provider, err := agent.DiscoverOpenID(ctx, oauth.OpenIDClient{Issuer: row.Issuer, ID: row.ClientID, Secret: secret.New(string(clientSecret)), GroupsClaim: row.GroupsClaim})
-	if err != nil {
-		return err
-	}
-	return use(provider)
 }

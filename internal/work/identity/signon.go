@@ -67,12 +67,12 @@ func (s *Service) BeginSignOn(ctx context.Context) (page, browser string, err er
 	if row == nil {
 		return "", "", cmp.Or(err, error(errNoProvider))
 	}
+	provider, err := s.discovered(ctx, row)
+	if err != nil {
+		return "", "", err
+	}
 	browser = secret.NewToken("").Reveal()
-	err = s.withProvider(ctx, row, func(p *oauth.OpenID) error {
-		page = p.Page(attempt(browser, row.Issuer))
-		return nil
-	})
-	return page, browser, err
+	return provider.Page(attempt(browser, row.Issuer)), browser, nil
 }
 
 // FinishSignOn starts a console session from a provider's answer, and gives the
@@ -86,8 +86,12 @@ func (s *Service) FinishSignOn(ctx context.Context, answer url.Values, browser s
 	if browser == "" || answer.Get("state") != at.State {
 		return nil, errOtherStart
 	}
-	var who *oauth.Identity
-	if err := s.withProvider(ctx, row, func(p *oauth.OpenID) (err error) { who, err = p.Identify(ctx, at, answer); return err }); err != nil {
+	provider, err := s.discovered(ctx, row)
+	if err != nil {
+		return nil, err
+	}
+	who, err := provider.Identify(ctx, at, answer)
+	if err != nil {
 		return nil, err
 	}
 	err = s.Changes.DoOutside(ctx, change.Actor{}, func(ctx context.Context, c *change.Change) error {
