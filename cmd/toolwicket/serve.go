@@ -22,6 +22,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 	var (
 		config                node.Config
 		database, maxBuffered string
+		logFormat, logLevel   string
 		withDemo              bool
 	)
 	cmd := app.Command("serve", "Run the gateway", 0, 0, func(ctx context.Context, _ []string) (err error) {
@@ -35,19 +36,28 @@ func serveCommand(app *cli.App) *cobra.Command {
 		config.MaxBuffered = int64(size)
 		config.Database = secret.New(database)
 		config.Key = secret.New(os.Getenv("TOOLWICKET_KEY"))
-		config.Log = slog.New(slog.NewTextHandler(os.Stderr, nil))
+		if config.Log, err = newLog(os.Stderr, logFormat, logLevel); err != nil {
+			return err
+		}
+		slog.SetDefault(config.Log) // For what libraries log.
 		return serve(ctx, app, config, withDemo)
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&config.Listen, "listen", node.DefaultListen, "the `address` to listen at")
 	flags.StringVar(&database, "database", "", "a postgres:// `address`, in place of SQLite in the data folder")
 	flags.StringVar(&config.PublicURL, "public-url", "", "the `URL` at which people and agents reach Toolwicket, behind a proxy")
+	flags.StringVar(&config.TLS.Cert, "tls-cert", "", "a PEM `file` with the certificate chain to serve TLS with; it is read again when renewed")
+	flags.StringVar(&config.TLS.Key, "tls-key", "", "a PEM `file` with that certificate's key")
+	flags.StringSliceVar(&config.TrustedProxies, "trusted-proxies", nil, "the `networks` whose X-Forwarded-For counts, or none; by default private ones, with --public-url and no TLS")
+	flags.StringVar(&logFormat, "log-format", "text", "how to write the log, on standard error: `text|json`")
+	flags.StringVar(&logLevel, "log-level", "info", "the least that is logged: `debug|info|warn|error`")
 	flags.StringVar(&config.ClientMetadataURL, "client-metadata-url", "", "the https `URL` of a public copy of /signin/client.json, where Toolwicket itself is not public")
 	flags.StringVar(&config.CAFile, "ca-file", "", "a PEM `file` of roots to trust for servers, besides the system's")
 	flags.StringVar(&config.Sandbox.Kind, "sandbox", "", "the only sandbox for local servers: `bubblewrap|podman|docker`; by default the first installed")
 	flags.StringVar(&config.Sandbox.NodeImage, "node-image", sandbox.DefaultNodeImage, "the `image` in which Podman or Docker runs npx and other commands")
 	flags.StringVar(&config.Sandbox.PythonImage, "python-image", sandbox.DefaultPythonImage, "the `image` in which Podman or Docker runs uvx and python")
 	flags.StringVar(&maxBuffered, "max-buffered", humanize.IBytes(node.DefaultMaxBuffered), "the `size` of all large bodies in flight; a connector gets a quarter")
+	flags.DurationVar(&config.StopDelay, "stop-delay", 0, "how long to go on serving after a signal to stop, while /healthz tells a load balancer")
 	flags.DurationVar(&config.Drain, "drain", node.DefaultDrain, "how long calls may go on after a signal to stop")
 	flags.BoolVar(&withDemo, "demo", false, "add a built-in example server and an agent, and print a client's config")
 	return cli.WithEnvironment(cmd)

@@ -2,6 +2,7 @@ package mcptest
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -18,13 +19,20 @@ type Client struct {
 	URL, Token, Revision, Session string
 
 	t      testing.TB
+	over   http.RoundTripper
 	lastID atomic.Int64
 }
 
 // NewClient returns a client, with a session unless the revision is [Modern].
 func NewClient(t testing.TB, url, token, revision string) *Client {
 	t.Helper()
-	c := &Client{URL: url, Token: token, Revision: revision, t: t}
+	return NewClientOver(t, transport, url, token, revision)
+}
+
+// NewClientOver is [NewClient] with a transport of the test's own.
+func NewClientOver(t testing.TB, over http.RoundTripper, url, token, revision string) *Client {
+	t.Helper()
+	c := &Client{URL: url, Token: token, Revision: revision, t: t, over: over}
 	if revision != Modern {
 		r := c.Request("initialize", fmt.Sprintf(`{"protocolVersion":%q,"capabilities":{},"clientInfo":{"name":"test","version":"1"}}`, revision))
 		if c.Session = r.Header.Get("Mcp-Session-Id"); c.Session == "" {
@@ -107,7 +115,7 @@ func (c *Client) Open(ctx context.Context, method, message string, headers ...st
 			req.Header.Del(all[i])
 		}
 	}
-	return transport.RoundTrip(req)
+	return cmp.Or[http.RoundTripper](c.over, transport).RoundTrip(req)
 }
 
 var transport = &http.Transport{MaxIdleConnsPerHost: 64}

@@ -1,8 +1,11 @@
 package node
 
 import (
+	"cmp"
+	"crypto/x509"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -14,6 +17,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/face/api"
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
+	"github.com/toolwicket/toolwicket/internal/state/certfile"
 	"github.com/toolwicket/toolwicket/internal/work/consent"
 	"github.com/toolwicket/toolwicket/internal/work/identity"
 )
@@ -21,8 +25,8 @@ import (
 // A front is the first to see a request. It turns away web pages of other
 // origins, which can reach a loopback port from a person's own browser.
 type front struct {
-	publicURL, localURL string
-	publicHost          string
+	publicURL, localURL   string
+	publicHost, localHost string
 	// origins are ours. They come from the configuration, never from Host,
 	// which DNS rebinding controls.
 	origins  []string
@@ -32,18 +36,26 @@ type front struct {
 	rest   *http.ServeMux
 }
 
-func newFront(listening netip.AddrPort, publicURL string) (*front, error) {
+func newFront(listening netip.AddrPort, publicURL string, certificate *certfile.Pair) (*front, error) {
 	addr, port := listening.Addr().Unmap(), listening.Port()
 	f := &front{loopback: addr.IsLoopback()}
 	if addr.IsUnspecified() {
 		addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
 	local := &url.URL{Scheme: "http", Host: netip.AddrPortFrom(addr, port).String()}
-	f.localURL = upstream.Origin(local)
+	if certificate != nil {
+		local.Scheme = "https"
+		current, _ := certificate.Current() // It has just been read.
+		if publicURL = cmp.Or(publicURL, certifiedURL(current.Leaf, listening)); !strings.HasPrefix(strings.ToLower(publicURL), "https://") {
+			return nil, fault.New(fault.Invalid, "Toolwicket is to serve TLS, and has no https address to give out.").
+				Then("Give one that the certificate is for, as in --public-url https://tools.example.com:%d.", port)
+		}
+	}
+	f.localURL, f.localHost = upstream.Origin(local), local.Host
 	f.publicURL, f.origins = f.localURL, []string{f.localURL}
 	if addr.IsLoopback() {
 		for _, host := range []string{"localhost", "127.0.0.1", "[::1]"} {
-			f.origins = append(f.origins, upstream.Origin(&url.URL{Scheme: "http", Host: host + ":" + strconv.Itoa(int(port))}))
+			f.origins = append(f.origins, upstream.Origin(&url.URL{Scheme: local.Scheme, Host: host + ":" + strconv.Itoa(int(port))}))
 		}
 	}
 	if publicURL != "" {
@@ -55,6 +67,20 @@ func newFront(listening netip.AddrPort, publicURL string) (*front, error) {
 		f.origins = append(f.origins, f.publicURL)
 	}
 	return f, nil
+}
+
+// certifiedURL returns the address at which a client would accept a certificate, or "" if it names no single host.
+func certifiedURL(leaf *x509.Certificate, listening netip.AddrPort) string {
+	hosts := append([]string{listening.Addr().Unmap().String()}, leaf.DNSNames...)
+	for _, ip := range leaf.IPAddresses {
+		hosts = append(hosts, ip.String())
+	}
+	for _, host := range hosts {
+		if !strings.Contains(host, "*") && leaf.VerifyHostname(host) == nil {
+			return "https://" + net.JoinHostPort(host, strconv.Itoa(int(listening.Port())))
+		}
+	}
+	return ""
 }
 
 func (f *front) route(agents, rest, pages http.Handler, ready func() error) {
@@ -100,7 +126,7 @@ func (f *front) aliases() []string {
 }
 
 func (f *front) isOurHost(hostport string) bool {
-	if hostport == f.localURL[len("http://"):] {
+	if hostport == f.localHost {
 		return true
 	}
 	host := (&url.URL{Host: hostport}).Hostname()

@@ -6,18 +6,21 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/secret"
 	"github.com/toolwicket/toolwicket/internal/face/api"
 	"github.com/toolwicket/toolwicket/internal/face/endpoint"
 	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
+	"github.com/toolwicket/toolwicket/internal/state/certfile"
 	"github.com/toolwicket/toolwicket/internal/state/datadir"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 )
 
 // Defaults of a [Config].
@@ -37,6 +40,10 @@ type Config struct {
 	Key secret.Value
 	// PublicURL is where people and agents reach the node, if not where it listens.
 	PublicURL string
+	// TLS names the files of a certificate to serve. Without them, the node serves plain http.
+	TLS certfile.Files
+	// TrustedProxies are addresses and networks. Without any, they are guessed where there must be a proxy.
+	TrustedProxies []string
 	// ClientMetadataURL is where a copy of our OAuth client ID metadata document is hosted, if not here.
 	ClientMetadataURL string
 	// CAFile names further roots to trust for servers.
@@ -45,6 +52,8 @@ type Config struct {
 	Sandbox sandbox.Options
 	// MaxBuffered caps the memory of bodies in flight.
 	MaxBuffered int64
+	// StopDelay is how long a node that is to stop goes on serving, while it reports not ready.
+	StopDelay time.Duration
 	// Drain is how long calls may go on once the node is stopping.
 	Drain time.Duration
 	Log   *slog.Logger
@@ -56,10 +65,13 @@ type Node struct {
 	URL, LocalURL string
 	Services      api.Services
 
-	config   Config
-	server   *http.Server
-	endpoint *endpoint.Handler
-	failed   chan error
+	config      Config
+	certificate *certfile.Pair // nil for plain http
+	server      *http.Server
+	snapshots   *snapshot.Source
+	endpoint    *endpoint.Handler
+	failed      chan error
+	leaving     atomic.Bool
 
 	// stop ends streams, holds and the taking of jobs. endGrace then cancels
 	// the calls that are left, and endLife what they relied on.
@@ -83,13 +95,18 @@ func Start(ctx context.Context, c Config) (_ *Node, err error) {
 	}
 	n.onClose(func(context.Context) error { return release() })
 
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.Listen)
-	if err != nil {
-		return nil, fault.New(fault.Invalid, "Toolwicket cannot listen at %s: %v.", c.Listen, cmp.Or(errors.Unwrap(err), err)).
-			Then("Choose another address with --listen HOST:PORT.")
+	if n.certificate, err = certfile.Open(c.TLS, c.Log); err != nil {
+		return nil, err
 	}
-	n.onClose(func(context.Context) error { _ = listener.Close(); return nil }) // The server may have closed it.
-	front, err := newFront(listener.Addr().(*net.TCPAddr).AddrPort(), c.PublicURL)
+	tlsConfig, err := n.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	listener, listening, err := n.listen(ctx, "--listen", c.Listen)
+	if err != nil {
+		return nil, err
+	}
+	front, err := newFront(listening, c.PublicURL, n.certificate)
 	if err != nil {
 		return nil, err
 	}
@@ -97,12 +114,8 @@ func Start(ctx context.Context, c Config) (_ *Node, err error) {
 	if err := n.wire(ctx, front, listener.Addr().String()); err != nil {
 		return nil, err
 	}
-	n.server = &http.Server{
-		Handler: front, ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelWarn),
-		// ReadTimeout covers the body too, and is lifted once that has been read.
-		ReadTimeout: time.Minute, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
-	}
-	go func() { n.failed <- n.server.Serve(listener) }()
+	n.server = n.serve(listener, tlsConfig, front)
+	c.Log.Info("Started", "version", mcp.Version, "listen", listening.String(), "url", n.URL, "data", string(c.Dir))
 	return n, nil
 }
 
@@ -121,13 +134,32 @@ func (n *Node) runClosers() error {
 // Failed gets an error if the node stops serving by itself.
 func (n *Node) Failed() <-chan error { return n.failed }
 
-// Close stops the node. Calls in flight get the drain time to finish, or until ctx ends.
+var errLeaving = fault.New(fault.Unavailable, "This Toolwicket node is stopping.")
+
+// ready fails while a load balancer should send its requests elsewhere.
+func (n *Node) ready() error {
+	if n.leaving.Load() {
+		return errLeaving
+	}
+	return n.snapshots.Ready()
+}
+
+// Close stops the node. It first reports not ready for the stop delay. Calls in
+// flight then get the drain time to finish, or until ctx ends.
 func (n *Node) Close(ctx context.Context) error {
+	n.leaving.Store(true)
+	n.config.Log.Info("Stopping", "stop_delay", n.config.StopDelay, "drain", n.config.Drain)
+	defer n.config.Log.Info("Stopped")
+	select {
+	case <-time.After(n.config.StopDelay):
+	case <-ctx.Done():
+	}
 	ctx, cancel := context.WithTimeout(ctx, n.config.Drain)
 	defer cancel()
 	n.stop()
 	defer context.AfterFunc(ctx, n.endGrace)()
 	if n.server.Shutdown(ctx) != nil {
+		n.config.Log.Warn("The drain time is over; giving up the calls that are left")
 		n.endpoint.CancelCalls()
 		_ = n.server.Close() // Only the listener can fail, and Shutdown has closed it.
 	}

@@ -40,6 +40,11 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	if err != nil {
 		return err
 	}
+	proxies, err := identity.ParseProxies(c.TrustedProxies)
+	if err != nil {
+		return err
+	}
+	proxies.Guessed = len(c.TrustedProxies) == 0 && c.PublicURL != "" && n.certificate == nil
 	st, err := n.openState(ctx)
 	if err != nil {
 		return err
@@ -51,6 +56,7 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	if err != nil {
 		return err
 	}
+	n.snapshots = snapshots
 	auditLog, err := audit.Open(c.Dir.Path(datadir.Spool), st.store, st.vault, log)
 	if err != nil {
 		return err
@@ -92,7 +98,7 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	workspaces := &workspace.Service{Changes: changes, Jobs: runner, OnSettings: connectors.SettingsChanged}
 	agents := &agent.Service{Changes: changes, Dispatcher: dispatcher, Approvals: approvals, URL: n.URL + "/mcp"}
 	people := &identity.Service{
-		Changes: changes, Vault: st.vault, Guard: guard, PublicURL: n.URL, FolderCredential: operatorToken, BehindProxy: c.PublicURL != "",
+		Changes: changes, Vault: st.vault, Guard: guard, PublicURL: n.URL, FolderCredential: operatorToken, Proxies: proxies,
 		RemoveConnector: connectors.Remove, PruneSoon: workspaces.PruneSoon,
 	}
 	consents := consent.New(consent.Config{Changes: changes, Guard: guard, Key: [32]byte(st.subkey("consents")), Issuer: n.URL, Aliases: front.aliases()})
@@ -104,7 +110,7 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	n.endpoint = endpoint.New(endpoint.Config{
 		Snapshots: snapshots, Dispatcher: dispatcher, Consents: consents, Bus: bus, Key: st.subkey("sessions"), Budget: budget.Share(), Stopping: running.Done(),
 	})
-	front.route(n.endpoint, api.New(n.Services, log), console.New(console.Config{Services: n.Services, PublicURL: n.URL, Log: log}), snapshots.Ready)
+	front.route(n.endpoint, api.New(n.Services, log), console.New(console.Config{Services: n.Services, PublicURL: n.URL, Log: log}), n.ready)
 	authserver.Mount(front.rest, consents, log)
 
 	notices.Start()

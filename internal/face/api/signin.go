@@ -59,7 +59,7 @@ type Redeemed struct {
 func (s *server) signInRoutes() {
 	publicRoute(s, "POST /login", "login", "Trade an email and a password for a token that expires",
 		func(r *http.Request, in Login) (*identity.Session, error) {
-			return s.People.LogIn(r.Context(), in.Email, in.Password, s.People.RemoteAddr(r))
+			return s.People.LogIn(r.Context(), in.Email, in.Password, s.People.Proxies.RemoteAddr(r))
 		})
 	route(s, "POST /logout", "logout", "End the token that this request comes with",
 		func(ctx context.Context, scope change.Scope, _ *Outside) (Done, error) {

@@ -75,7 +75,7 @@ func (r route) where(pairs ...string) route {
 }
 
 // direct ignores HTTP_PROXY, which must not see the data folder's credential.
-var direct http.RoundTripper = &http.Transport{IdleConnTimeout: time.Minute}
+var direct = &http.Transport{IdleConnTimeout: time.Minute}
 
 // open sends a request, and returns the body of a successful answer.
 func (a *App) open(ctx context.Context, r route) (io.ReadCloser, error) {

@@ -27,12 +27,30 @@ func (a *App) stdioCommand() *cobra.Command {
 			if token == "" {
 				return fault.New(fault.Unauthenticated, "The bridge needs an agent's token.").Then("Set TOOLWICKET_AGENT_TOKEN, or give --token-file FILE.")
 			}
-			u, err := upstream.ParseAddress(cmp.Or(arg(args, 0), os.Getenv("TOOLWICKET_URL"), "http://127.0.0.1:7878"))
+			t, err := a.agentTarget(cmp.Or(arg(args, 0), os.Getenv("TOOLWICKET_URL")))
 			if err != nil {
 				return err
 			}
-			return stdio.Serve(ctx, upstream.Origin(u)+"/mcp", secret.New(token), a.stdin, a.stdout)
+			return stdio.Serve(ctx, t.transport(), t.address+"/mcp", secret.New(token), a.stdin, a.stdout)
 		})
 	cmd.Flags().StringVar(&tokenFile, "token-file", "", "a `file` that holds the agent's token (or TOOLWICKET_AGENT_TOKEN)")
 	return cmd
+}
+
+// usualListen is where a server listens unless it is told otherwise.
+const usualListen = "127.0.0.1:7878"
+
+// agentTarget is the server at an address. Without one it is that of the data
+// folder or, since it may be another user's or start later, the usual one.
+func (a *App) agentTarget(address string) (target, error) {
+	if dir, err := a.DataDir(); address == "" && err == nil {
+		if t, err := folderTarget(dir); err == nil {
+			return t, nil
+		}
+	}
+	u, err := upstream.ParseAddress(cmp.Or(address, "http://"+usualListen))
+	if err != nil {
+		return target{}, err
+	}
+	return a.signInTarget("The address", upstream.Origin(u))
 }

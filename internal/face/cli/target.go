@@ -23,13 +23,12 @@ type target struct {
 	// folderCredential is what to try when a saved login is refused.
 	folder           datadir.Dir
 	folderCredential string
+	// toFolder reaches the server of a folder.
+	toFolder http.RoundTripper
 }
 
 func (t target) transport() http.RoundTripper {
-	if t.folder != "" {
-		return direct
-	}
-	return http.DefaultTransport
+	return cmp.Or(t.toFolder, http.DefaultTransport)
 }
 
 // A savedLogin is what login keeps. Its token goes to no other address.
@@ -103,7 +102,13 @@ func (s savedLogin) target() (target, error) {
 
 func folderTarget(dir datadir.Dir) (target, error) {
 	address, credential, err := dir.Server()
-	return target{address: address, folder: dir, folderCredential: credential.Reveal()}, err
+	t := target{address: address, folder: dir, folderCredential: credential.Reveal(), toFolder: direct}
+	if strings.HasPrefix(address, "https://") {
+		secure := direct.Clone()
+		secure.TLSClientConfig, err = dir.ClientTLS()
+		t.toFolder = secure
+	}
+	return t, err
 }
 
 // addressTarget takes an address that a person gave. what names it in errors.

@@ -76,7 +76,7 @@ func (q *request) loginPage() error {
 }
 
 func (q *request) login() error {
-	session, err := q.People.SignIn(q.ctx, q.form("email"), q.verbatim("password"), q.People.RemoteAddr(q.r))
+	session, err := q.People.SignIn(q.ctx, q.form("email"), q.verbatim("password"), q.People.Proxies.RemoteAddr(q.r))
 	if err != nil {
 		return err
 	}

@@ -27,8 +27,9 @@ import (
 const maxMessage = 256 << 20
 
 type bridge struct {
-	url   string
-	token secret.Value
+	transport http.RoundTripper
+	url       string
+	token     secret.Value
 
 	writing sync.Mutex
 	out     io.Writer
@@ -42,8 +43,8 @@ type bridge struct {
 }
 
 // Serve bridges until in ends and its requests have been answered, or ctx ends.
-func Serve(ctx context.Context, url string, token secret.Value, in io.Reader, out io.Writer) error {
-	b := &bridge{url: url, token: token, out: out, cancels: map[string]context.CancelFunc{}, tools: map[string]*tooldef.Definition{}}
+func Serve(ctx context.Context, transport http.RoundTripper, url string, token secret.Value, in io.Reader, out io.Writer) error {
+	b := &bridge{transport: transport, url: url, token: token, out: out, cancels: map[string]context.CancelFunc{}, tools: map[string]*tooldef.Definition{}}
 	streams, endStreams := context.WithCancel(ctx)
 	defer endStreams()
 	var requests sync.WaitGroup
@@ -128,7 +129,7 @@ func (b *bridge) send(ctx context.Context, method string, body []byte, header ht
 	header.Set("Authorization", "Bearer "+b.token.Reveal())
 	header.Set("Content-Type", "application/json")
 	header.Set("Accept", "application/json, text/event-stream")
-	return http.DefaultTransport.RoundTrip(req) // A redirect must not take the token elsewhere.
+	return b.transport.RoundTrip(req) // A redirect must not take the token elsewhere.
 }
 
 // headers returns those by which HTTP says what stdio leaves to the connection or the message.

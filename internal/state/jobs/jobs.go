@@ -119,12 +119,13 @@ func (r *Runner) runKind(ctx, grace context.Context, k kind, wg *sync.WaitGroup)
 	wake, unsubscribe := r.bus.Wakeups(topic(k.name))
 	defer unsubscribe()
 	finished, busy := make(chan string, k.workers), map[string]int{}
-	for {
+	for failing := false; ; {
 		limit, full := k.room(busy)
 		due, wait, err := r.lease(ctx, k.name, limit, full)
-		if err != nil && ctx.Err() == nil {
+		if err != nil && !failing && ctx.Err() == nil {
 			r.log.Warn("Could not look for jobs", "kind", k.name, "error", err)
 		}
+		failing = err != nil
 		for i := range due {
 			lane := string(due[i].Payload)
 			busy[lane]++

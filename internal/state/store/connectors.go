@@ -177,6 +177,15 @@ func (q Queries) Health(ctx context.Context, workspace string) ([]Health, error)
 	return list[Health](ctx, q, "SELECT h.* FROM health h JOIN connectors c ON c.uid = h.connector_uid WHERE c.workspace_id = ?", workspace)
 }
 
+// LastFailure returns why a connector's latest probe failed, or nil.
+func (q Queries) LastFailure(ctx context.Context, connector string) (*fault.Failure, error) {
+	h, err := get[Health](ctx, q, "SELECT * FROM health WHERE connector_uid = ?", connector)
+	if h == nil {
+		return nil, err
+	}
+	return h.Failure.V, nil
+}
+
 // SaveHealth records a probe, unless its connector has been removed meanwhile.
 func (t *Tx) SaveHealth(ctx context.Context, connector string, failure *fault.Failure) error {
 	return t.exec(ctx, `INSERT INTO health (connector_uid, checked_at, failure)

@@ -39,8 +39,26 @@ func (s *Service) probe(ctx context.Context, scope change.Scope, c *snapshot.Con
 	if err != nil {
 		failure = fault.From(err)
 	}
-	saved := s.Changes.Store.Write(ctx, func(tx *store.Tx) error { return tx.SaveHealth(ctx, c.UID, failure) })
-	return offer, cmp.Or(err, saved)
+	return offer, cmp.Or(err, s.saveHealth(ctx, c, failure))
+}
+
+// saveHealth logs a change by its code alone, since a server's error may repeat the address's path.
+func (s *Service) saveHealth(ctx context.Context, c *snapshot.Connector, failure *fault.Failure) error {
+	return s.Changes.Store.Write(ctx, func(tx *store.Tx) error {
+		before, err := tx.LastFailure(ctx, c.UID)
+		if err != nil {
+			return err
+		}
+		tx.AfterCommit(func() {
+			switch {
+			case failure == nil && before != nil:
+				s.Log.Info("A connector works again", "workspace", c.Workspace, "connector", c.ID)
+			case failure != nil && (before == nil || before.Code != failure.Code):
+				s.Log.Warn("A connector is failing", "workspace", c.Workspace, "connector", c.ID, "code", string(failure.Code))
+			}
+		})
+		return tx.SaveHealth(ctx, c.UID, failure)
+	})
 }
 
 // A TestResult says that a connector's server answers.

@@ -200,6 +200,9 @@ func (s *Service) GrantEnded(ctx context.Context, uid, grant string) {
 			return nil
 		}
 		by := connector.Secrets.SignIn.By
+		c.Tx.AfterCommit(func() {
+			s.Log.Warn("A server has ended a connector's sign-in", "workspace", c.Workspace, "connector", connector.ID)
+		})
 		if err := s.replaceGrant(ctx, c, connector, connector.Secrets.WithGrant("", "")); err != nil {
 			return err
 		}

@@ -26,8 +26,7 @@ type Service struct {
 	PublicURL string
 	// FolderCredential is the credential in the data folder.
 	FolderCredential secret.Value
-	// BehindProxy lets a peer on a private address say whom it speaks for.
-	BehindProxy bool
+	Proxies          Proxies
 	// RemoveConnector ends a connector properly before its workspace goes.
 	RemoveConnector func(ctx context.Context, scope change.Scope, name string) error
 	// PruneSoon has the audit entries of a removed workspace erased.

@@ -2,9 +2,7 @@ package identity
 
 import (
 	"hash/maphash"
-	"net/http"
 	"net/netip"
-	"strings"
 	"sync"
 	"time"
 
@@ -95,16 +93,4 @@ func network(remoteAddr string) string {
 		return netip.PrefixFrom(addr, 64).Masked().String()
 	}
 	return "an unknown address"
-}
-
-// RemoteAddr returns the address to give [Service.SignIn] for a request. Behind
-// a proxy it is the one that the proxy added, or everyone would share a limit.
-func (s *Service) RemoteAddr(r *http.Request) string {
-	if peer := parseAddress(r.RemoteAddr); s.BehindProxy && (peer.IsLoopback() || peer.IsPrivate()) {
-		hops := strings.Join(r.Header.Values("X-Forwarded-For"), ",")
-		if last := parseAddress(strings.TrimSpace(hops[strings.LastIndex(hops, ",")+1:])); last.IsValid() {
-			return last.String()
-		}
-	}
-	return r.RemoteAddr
 }

@@ -57,21 +57,28 @@ func TestOneStrangerNeverLocksAPersonOut(t *testing.T) {
 
 func TestWhereARequestCameFrom(t *testing.T) {
 	t.Parallel()
+	guessed := Proxies{Guessed: true}
+	listed, err := ParseProxies([]string{"127.0.0.1", " 198.51.100.0/24"})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, tt := range []struct {
-		behindProxy bool
-		peer        string
-		forwarded   []string
-		want        string
+		proxies   Proxies
+		peer      string
+		forwarded []string
+		want      string
 	}{
-		{false, "127.0.0.1:9", []string{"192.0.2.1"}, "127.0.0.1"},
-		{true, "198.51.100.1:9", []string{"192.0.2.1"}, "198.51.100.1"},
-		{true, "10.0.0.1:9", []string{"192.0.2.9", "192.0.2.8, 192.0.2.1"}, "192.0.2.1"},
-		{true, "[::1]:9", []string{"2001:db8::1"}, "2001:db8::/64"},
-		{true, "[::ffff:10.0.0.1]:9", []string{"junk"}, "10.0.0.1"},
-		{true, "", nil, "an unknown address"},
+		{Proxies{}, "127.0.0.1:9", []string{"192.0.2.1"}, "127.0.0.1"},
+		{guessed, "198.51.100.1:9", []string{"192.0.2.1"}, "198.51.100.1"},
+		{guessed, "10.0.0.1:9", []string{"192.0.2.9", "192.0.2.8, 192.0.2.1"}, "192.0.2.1"},
+		{guessed, "[::1]:9", []string{"2001:db8::1"}, "2001:db8::/64"},
+		{guessed, "[::ffff:10.0.0.1]:9", []string{"junk"}, "10.0.0.1"},
+		{guessed, "", nil, "an unknown address"},
+		{guessed, "127.0.0.1:9", []string{"192.0.2.1, 10.0.0.2"}, "10.0.0.2"},
+		{listed, "127.0.0.1:9", []string{"192.0.2.9, 192.0.2.1", "198.51.100.7"}, "192.0.2.1"},
+		{listed, "10.0.0.1:9", []string{"192.0.2.1"}, "10.0.0.1"},
 	} {
-		s := &Service{BehindProxy: tt.behindProxy}
-		if got := network(s.RemoteAddr(&http.Request{RemoteAddr: tt.peer, Header: http.Header{"X-Forwarded-For": tt.forwarded}})); got != tt.want {
+		if got := network(tt.proxies.RemoteAddr(&http.Request{RemoteAddr: tt.peer, Header: http.Header{"X-Forwarded-For": tt.forwarded}})); got != tt.want {
 			t.Errorf("%+v: got %s", tt, got)
 		}
 	}
