@@ -44,7 +44,7 @@ func TestBehindNginx(t *testing.T) {
 
 	testenv.Contains(t, s.Must("agent", "config", "bot", "--client", "json"), s.URL+"/mcp")
 	s.Must("setting", "set", "approval-hold", "0s")
-	s.Must("tool", "set", "fake", "echo", "--mode", "ask")
+	s.Must("tool", "set", "fake/echo", "--mode", "ask")
 	testenv.Contains(t, client.Call("fake_echo", "{}").Body, s.URL+"/w/default/approvals/")
 
 	b := newBrowser(t, transport, s.URL)
