@@ -66,6 +66,8 @@ type Options struct {
 	// Announces declares listChanged, and offers a stream for [Server.Announce].
 	Announces bool
 	Tools     []string
+	// Unrecorded keeps no requests, for a server that gets very many.
+	Unrecorded bool
 	// Call returns a call's result. By default that is the arguments, as text.
 	Call func(*Request) string
 	// Intercept sees each request first, and says if it has answered it.
@@ -159,7 +161,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	req.Body, _ = io.ReadAll(r.Body)
 	_ = json.Unmarshal(req.Body, req) // A GET has no body.
 	s.mu.Lock()
-	s.requests = append(s.requests, req)
+	if !s.options.Unrecorded {
+		s.requests = append(s.requests, req)
+	}
 	known := s.sessions[req.Session()]
 	s.mu.Unlock()
 	switch o := s.options; {

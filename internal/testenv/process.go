@@ -80,6 +80,9 @@ func (p *Process) Await(pattern string) string {
 	return match[len(match)-1]
 }
 
+// ID returns the process's id.
+func (p *Process) ID() int { return p.cmd.Process.Pid }
+
 // Ended reports whether the process is gone.
 func (p *Process) Ended() bool {
 	select {
