@@ -4,25 +4,41 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 // By default the collector runs whenever the heap has doubled: hundreds of
-// times a second while a gateway's heap is small, and too late when many calls
-// are in flight. We let it reach leastHeap or grow by leastPercent, whichever is more.
+// times a second in a busy gateway, whose heap is small, and too late when many
+// calls are waiting. We leave room for the garbage of one period instead.
 const (
-	leastHeap    = 32 << 20
-	leastPercent = 30
+	collectEvery = 200 * time.Millisecond
+	// The room is at least this share of what is in use, and at most mostRoom or as much as is in use.
+	leastPercent = 15
+	mostRoom     = 48 << 20
 )
 
-// paceCollector sets the collector's pace, now and after each of its runs.
-func paceCollector() {
-	// The runtime takes the percentage of these together, and of 4 MiB at the least.
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
+// A pacer remembers the collector's last run.
+type pacer struct {
+	ran       time.Time
+	allocated uint64
+}
+
+// pace sets the collector's pace, now and after each of its runs.
+func (p pacer) pace() {
+	// The runtime takes the percentage of the last three together.
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
 	metrics.Read(samples)
-	var live uint64
-	for _, s := range samples {
-		live += s.Value.Uint64()
+	var inUse float64
+	for _, s := range samples[1:] {
+		inUse += float64(s.Value.Uint64())
 	}
-	debug.SetGCPercent(max(leastPercent, int(100*leastHeap/max(live, 4<<20))-100)) //nolint:gosec // At most 700.
-	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
+	next := pacer{time.Now(), samples[0].Value.Uint64()}
+	garbage := float64(next.allocated-p.allocated) * collectEvery.Seconds() / next.ran.Sub(p.ran).Seconds()
+	debug.SetGCPercent(percentFor(garbage, inUse))
+	runtime.AddCleanup(new(*byte), pacer.pace, next)
+}
+
+func percentFor(garbage, inUse float64) int {
+	inUse = max(inUse, 4<<20) // The runtime's least heap grows with the percentage, from this.
+	return max(leastPercent, int(100*min(garbage, max(mostRoom, inUse))/inUse))
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime/pprof"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -65,7 +66,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 
 func serve(ctx context.Context, app *cli.App, config node.Config, withDemo bool) error {
 	if os.Getenv("GOGC") == "" {
-		paceCollector()
+		pacer{ran: time.Now()}.pace()
 	}
 	stopProfile, err := profile(os.Getenv("TOOLWICKET_CPU_PROFILE"))
 	if err != nil {

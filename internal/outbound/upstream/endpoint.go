@@ -73,6 +73,8 @@ type attempt struct {
 	url    *url.URL // nil for the endpoint's own
 	header http.Header
 	body   []byte
+	loan   *loan // nil unless body lacks its arguments, which are lent bytes long
+	lent   int
 	jar    *jar
 	// background requests are not worth renewing a sign-in for.
 	background bool
@@ -124,13 +126,18 @@ func (e *endpoint) request(ctx context.Context, a *attempt, target *url.URL) *ht
 	}
 	if a.body != nil {
 		// The guarded transport uses GetBody only where the server provably took nothing.
-		req.GetBody, req.ContentLength = a.newBody, int64(len(a.body))
+		req.GetBody, req.ContentLength = a.newBody, int64(len(a.body)+a.lent)
 		req.Body, _ = a.newBody()
 	}
 	return req
 }
 
-func (a *attempt) newBody() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(a.body)), nil }
+func (a *attempt) newBody() (io.ReadCloser, error) {
+	if a.loan != nil {
+		return io.NopCloser(a.loan.within(a.body)), nil
+	}
+	return io.NopCloser(bytes.NewReader(a.body)), nil
+}
 
 func (e *endpoint) redirect(from *url.URL, resp *http.Response, redirects int) (*url.URL, error) {
 	to, err := from.Parse(resp.Header.Get("Location"))

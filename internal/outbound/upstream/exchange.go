@@ -81,7 +81,7 @@ func (x *exchange) run(sess *session) error {
 	}
 	x.session, x.id, x.sent = sess, x.server.lastID.Add(1), false
 	x.answer.Modern = sess.revision.Modern()
-	err := sess.link.exchange(x, x.encode())
+	err := sess.link.exchange(x)
 	if x.givenUp = err != nil && x.sent && x.ctx.Err() != nil; x.givenUp && (!x.own || x.Method == mcp.Listen) && (!sess.revision.Modern() || x.server.local != nil) {
 		sess.cancelRequest(x.id) // Over modern HTTP, closing the stream has said it.
 	}
@@ -97,8 +97,14 @@ const maxClientMeta = 128
 // encode splices the request. The bytes are not pooled, because the HTTP
 // client may still read them after it has returned an answer.
 func (x *exchange) encode() []byte {
+	request, _ := x.encodeWith(x.Arguments)
+	return request
+}
+
+// encodeWith also returns where a tool's arguments start.
+func (x *exchange) encodeWith(arguments []byte) (request []byte, at int) {
 	modern := x.session.revision.Modern()
-	size := 128 + len(x.Arguments) + x.Params.Size() + x.Meta.Size()
+	size := 128 + len(arguments) + x.Params.Size() + x.Meta.Size()
 	if modern {
 		size += len(modernMeta) + maxClientMeta
 	}
@@ -109,7 +115,8 @@ func (x *exchange) encode() []byte {
 	b = append(append(append(b, `,"method":"`...), x.Method...), `","params":{`...)
 	if x.Tool != nil {
 		b = mcp.AppendString(append(b, `"name":`...), x.Tool.Name)
-		b = append(append(b, `,"arguments":`...), x.Arguments...)
+		b = append(b, `,"arguments":`...)
+		b, at = append(b, arguments...), len(b)
 	}
 	b = x.Params.AppendMembers(b)
 	if modern || x.OnProgress != nil || len(x.Meta) > 0 {
@@ -125,7 +132,7 @@ func (x *exchange) encode() []byte {
 		}
 		b = append(b, '}')
 	}
-	return append(b, "}}"...)
+	return append(b, "}}"...), at
 }
 
 // receive handles the messages in a body or an event, and reports whether the

@@ -22,7 +22,7 @@ const courtesyTime = 5 * time.Second
 // A link carries one session's messages over one transport.
 type link interface {
 	// exchange sends a request and feeds x what comes back, until its answer.
-	exchange(x *exchange, request []byte) error
+	exchange(x *exchange) error
 	// send sends a notification or a response.
 	send(ctx context.Context, message []byte) error
 	// listen hands the session what the server sends outside any request. It

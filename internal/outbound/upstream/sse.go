@@ -81,9 +81,9 @@ func dialSSE(ctx context.Context, sess *session, patience time.Duration) (*sseLi
 	return nil, errNoSSE
 }
 
-func (l *sseLink) exchange(x *exchange, request []byte) error {
+func (l *sseLink) exchange(x *exchange) error {
 	return l.await(x, func() error {
-		x.attempt = attempt{method: http.MethodPost, url: l.postTo, header: l.header, body: request, jar: &l.jar}
+		x.attempt = attempt{method: http.MethodPost, url: l.postTo, header: l.header, body: x.encode(), jar: &l.jar}
 		err := post(x.ctx, l.endpoint, &x.attempt)
 		x.sent = x.attempt.connected
 		return err

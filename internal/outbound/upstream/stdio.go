@@ -48,10 +48,10 @@ func newStdioLink(sess *session, process *sandbox.Process, excused bool) *stdioL
 	return l
 }
 
-func (l *stdioLink) exchange(x *exchange, request []byte) error {
+func (l *stdioLink) exchange(x *exchange) error {
 	l.session.maxAnswer.Store(x.limits.MaxAnswer)
 	err := l.await(x, func() error {
-		err := l.send(x.ctx, request)
+		err := l.send(x.ctx, x.encode())
 		x.sent = err == nil
 		return err
 	})

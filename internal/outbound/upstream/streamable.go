@@ -48,8 +48,15 @@ func (l *streamable) settle(r mcp.Revision) { l.header = with(l.header, mcp.Head
 
 func (l *streamable) stateful() bool { return l.header[mcp.HeaderSession] != nil }
 
-func (l *streamable) exchange(x *exchange, request []byte) error {
-	x.attempt = attempt{method: http.MethodPost, header: l.header, body: request, jar: &l.jar}
+func (l *streamable) exchange(x *exchange) error {
+	x.attempt = attempt{method: http.MethodPost, header: l.header, jar: &l.jar}
+	if a := &x.attempt; x.Tool == nil || len(x.Arguments) < lendFrom {
+		a.body = x.encode()
+	} else {
+		a.loan, a.lent = &loan{arguments: x.Arguments}, len(x.Arguments)
+		a.body, a.loan.at = x.encodeWith(nil)
+		defer a.loan.recall()
+	}
 	if x.answer.Modern {
 		x.attempt.header = mirror(l.header, &x.Request)
 	}

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/expr"
@@ -27,11 +28,13 @@ type loader struct {
 	q         store.Queries
 	vault     *vault.Vault
 	old, next *Snapshot
+	// parsing builds tools while further ones are read. It is most of a start.
+	parsing errgroup.Group
 }
 
 // load reads what differs from old. q must be one view of the store.
 func load(ctx context.Context, q store.Queries, v *vault.Vault, old *Snapshot) (*Snapshot, error) {
-	l := &loader{q, v, old, &Snapshot{
+	l := &loader{q: q, vault: v, old: old, next: &Snapshot{
 		Workspaces: map[string]*Workspace{},
 		connectors: make(map[string]*Connector, len(old.connectors)),
 		agents:     make(map[string]*Agent, len(old.agents)),
@@ -128,6 +131,9 @@ func (l *loader) connectors(ctx context.Context) error {
 		l.next.connectors[c.UID], w.connectors[c.ID], w.Connectors = c, c, append(w.Connectors, c)
 		w.MaxRequest = max(w.MaxRequest, c.Limits.MaxRequest)
 	}
+	if err := l.parsing.Wait(); err != nil {
+		return err
+	}
 	for _, w := range l.next.Workspaces {
 		sameTools := func(a, b *Connector) bool { return a.Account == b.Account }
 		if old := l.old.Workspaces[w.ID]; old != nil && slices.EqualFunc(old.Connectors, w.Connectors, sameTools) {
@@ -182,7 +188,7 @@ func (l *loader) connector(ctx context.Context, w *Workspace, uid string, old *C
 
 type parser func(raw []byte) (*tooldef.Definition, error)
 
-// definitions returns a connector's tools or prompts, by own name.
+// definitions returns a connector's tools or prompts, by own name. They are there once parsing is done.
 func (l *loader) definitions(ctx context.Context, c *Connector, kind string, parse parser, old []*catalog.Tool) ([]*catalog.Tool, error) {
 	rows, err := l.q.Definitions(ctx, c.UID, kind)
 	if err != nil {
@@ -191,11 +197,14 @@ func (l *loader) definitions(ctx context.Context, c *Connector, kind string, par
 	// Sorted here, because the two databases collate differently.
 	slices.SortFunc(rows, func(a, b store.Definition) int { return cmp.Compare(a.Own, b.Own) })
 	tools := make([]*catalog.Tool, len(rows))
-	for i := range rows {
-		if tools[i], err = tool(c.Account, &rows[i], parse, find(old, rows[i].Own)); err != nil {
-			return nil, fmt.Errorf("%s %q of connector %s: %w", kind, rows[i].Own, c.ID, err)
+	l.parsing.Go(func() (err error) {
+		for i := range rows {
+			if tools[i], err = tool(c.Account, &rows[i], parse, find(old, rows[i].Own)); err != nil {
+				return fmt.Errorf("%s %q of connector %s: %w", kind, rows[i].Own, c.ID, err)
+			}
 		}
-	}
+		return nil
+	})
 	return tools, nil
 }
 
