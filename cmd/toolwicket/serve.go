@@ -34,6 +34,9 @@ func serveCommand(app *cli.App) *cobra.Command {
 		if err != nil || size < 1<<20 || size > 1<<50 {
 			return fault.New(fault.Invalid, "%q is not a value for --max-buffered.", maxBuffered).Then("Give a size of 1MiB or more, such as 1GiB.")
 		}
+		if config.MaxConnections < 1 {
+			return fault.New(fault.Invalid, "%d is not a value for --max-connections.", config.MaxConnections).Then("Give 1 or more.")
+		}
 		config.MaxBuffered = int64(size)
 		config.Database = secret.New(database)
 		config.Key = secret.New(os.Getenv("TOOLWICKET_KEY"))
@@ -58,6 +61,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 	flags.StringVar(&config.Sandbox.NodeImage, "node-image", sandbox.DefaultNodeImage, "the `image` in which Podman or Docker runs npx and other commands")
 	flags.StringVar(&config.Sandbox.PythonImage, "python-image", sandbox.DefaultPythonImage, "the `image` in which Podman or Docker runs uvx and python")
 	flags.StringVar(&maxBuffered, "max-buffered", humanize.IBytes(node.DefaultMaxBuffered), "the `size` of all large bodies in flight; a connector gets a quarter")
+	flags.IntVar(&config.MaxConnections, "max-connections", node.DefaultMaxConnections, "the `number` of connections that clients may have open")
 	flags.DurationVar(&config.StopDelay, "stop-delay", 0, "how long to go on serving after a signal to stop, while /healthz tells a load balancer")
 	flags.DurationVar(&config.Drain, "drain", node.DefaultDrain, "how long calls may go on after a signal to stop")
 	flags.BoolVar(&withDemo, "demo", false, "add a built-in example server and an agent, and print a client's config")

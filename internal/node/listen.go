@@ -50,6 +50,7 @@ func (n *Node) serve(listener net.Listener, config *tls.Config, handler http.Han
 		// ReadTimeout covers the body too, and is lifted once that has been read.
 		ReadTimeout: time.Minute, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
+	limitConnections(server, n.config.MaxConnections)
 	go func() {
 		if config == nil {
 			n.failed <- server.Serve(listener)

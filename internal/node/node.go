@@ -25,9 +25,10 @@ import (
 
 // Defaults of a [Config].
 const (
-	DefaultListen      = "127.0.0.1:7878"
-	DefaultMaxBuffered = 1 << 30
-	DefaultDrain       = 25 * time.Second
+	DefaultListen         = "127.0.0.1:7878"
+	DefaultMaxBuffered    = 1 << 30
+	DefaultMaxConnections = 20_000
+	DefaultDrain          = 25 * time.Second
 )
 
 // Config says how a node runs.
@@ -52,6 +53,8 @@ type Config struct {
 	Sandbox sandbox.Options
 	// MaxBuffered caps the memory of bodies in flight.
 	MaxBuffered int64
+	// MaxConnections caps those that are open to a listener.
+	MaxConnections int
 	// StopDelay is how long a node that is to stop goes on serving, while it reports not ready.
 	StopDelay time.Duration
 	// Drain is how long calls may go on once the node is stopping.
@@ -83,6 +86,7 @@ type Node struct {
 // Start starts a node, which serves until it is closed.
 func Start(ctx context.Context, c Config) (_ *Node, err error) {
 	c.Listen, c.MaxBuffered, c.Drain = cmp.Or(c.Listen, DefaultListen), cmp.Or(c.MaxBuffered, DefaultMaxBuffered), cmp.Or(c.Drain, DefaultDrain)
+	c.MaxConnections = cmp.Or(c.MaxConnections, DefaultMaxConnections)
 	n := &Node{config: c, failed: make(chan error, 1)}
 	defer func() {
 		if err != nil {

@@ -220,6 +220,13 @@ func TestHTTPWithSSE(t *testing.T) {
 		wantFailure(t, c.Call(g.echo, large), "too_large", "max-answer", "may have run")
 		g.works(c)
 	})
+	run("an answer that is nested too deeply fails its call", func(t *testing.T, g *rig) {
+		serve(t, g, func(stream oldStream, r *mcptest.Request) bool {
+			stream.send(`{"result":{"a":` + strings.Repeat("[", 10_000) + strings.Repeat("]", 10_000) + `},"jsonrpc":"2.0","id":` + string(r.ID) + `}`)
+			return true
+		})
+		wantFailure(t, g.call(), "too_large", "10000 levels", "may have run")
+	})
 	run("secrets are masked, and codes of our hop are not relayed", func(t *testing.T, g *rig) {
 		serve(t, g, func(stream oldStream, r *mcptest.Request) bool {
 			stream.send(errorResponse(string(r.ID), `{"code":-32020,"message":"Got `+r.HTTP.Header.Get("Authorization")+`"}`))

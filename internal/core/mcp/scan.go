@@ -23,8 +23,20 @@ var (
 	errTrailing  = errors.New("text after the JSON value")
 )
 
+// tooDeep reports whether the decoder has met its own limit, for which it exports no error.
+func tooDeep(err error) bool {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	return ok && syntax.Err != nil && syntax.Err.Error() == "exceeded max depth"
+}
+
+// PastLimit reports whether a text was refused for its depth or width, though it may be JSON.
+func PastLimit(err error) bool { return errors.Is(err, ErrTooManyMembers) || tooDeep(err) }
+
 // Explain says what is wrong with a JSON text, and where.
 func Explain(err error) string {
+	if tooDeep(err) {
+		return "more than 10000 levels of nesting"
+	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return fmt.Sprintf("%v, at byte %d", syntax.Err, syntax.ByteOffset)
 	}

@@ -15,7 +15,7 @@ import (
 
 // Settings are the values in force for a workspace or a connector.
 type Settings struct {
-	MaxConnectors, MaxTools, MaxName, MaxCalls, MaxPending, IndexThreshold int
+	MaxConnectors, MaxTools, MaxName, MaxCalls, MaxChecks, MaxPending, IndexThreshold int
 
 	MaxAnswer, MaxRequest, MaxPaste int64
 
@@ -74,6 +74,8 @@ var All = []Definition{
 		duration(time.Millisecond, day, func(s *Settings) *time.Duration { return &s.MaxCallTime })},
 	{"max-calls", "2000", true, "Calls in flight to one connector, on one node.",
 		count(1, 1_000_000, func(s *Settings) *int { return &s.MaxCalls })},
+	{"max-checks", "32", false, "Servers that people check, add or test at once, on one node.",
+		count(1, 1000, func(s *Settings) *int { return &s.MaxChecks })},
 	{"max-connectors", "500", false, "Connectors in the workspace.",
 		count(1, 100_000, func(s *Settings) *int { return &s.MaxConnectors })},
 	{"max-name", "47", false, "The longest name given to a new tool. Clients add a prefix, and models stop at 64.",

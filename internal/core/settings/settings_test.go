@@ -14,7 +14,7 @@ import (
 func TestDefaults(t *testing.T) {
 	t.Parallel()
 	want := &Settings{
-		MaxConnectors: 500, MaxTools: 2000, MaxName: 47, MaxCalls: 2000, MaxPending: 100, IndexThreshold: 40,
+		MaxConnectors: 500, MaxTools: 2000, MaxName: 47, MaxCalls: 2000, MaxChecks: 32, MaxPending: 100, IndexThreshold: 40,
 		MaxAnswer: 16 << 20, MaxRequest: 16 << 20, MaxPaste: 1 << 20,
 		CallTimeout: 55 * time.Second, MaxCallTime: 10 * time.Minute, CheckTimeout: 20 * time.Second, ProbeInterval: time.Hour, SessionIdle: 30 * time.Minute,
 		ApprovalHold: 45 * time.Second, ApprovalExpiry: day, ApprovedCallTimeout: 10 * time.Minute, AuditRetention: 90 * day,

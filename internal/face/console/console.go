@@ -209,7 +209,7 @@ func (q *request) serve(route Route) error {
 	}
 	q.r.Body = http.MaxBytesReader(q.w, q.r.Body, maxForm)
 	if err := q.r.ParseForm(); err != nil {
-		return fault.New(fault.Invalid, "The form is too large, or could not be read.").Then("Send less at once.")
+		return fault.New(fault.Invalid, "The form is larger than %d MiB, or could not be read.", maxForm>>20).Then("Send less at once.")
 	}
 	return route.handle(q)
 }

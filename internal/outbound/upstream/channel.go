@@ -60,8 +60,11 @@ func (c *channel) end(err error) {
 // data is only valid until it returns.
 func (c *channel) deliver(data []byte) (isMessage bool) {
 	var m mcp.Message
-	switch {
-	case m.Parse(data) != nil:
+	switch err := m.Parse(data); {
+	case err != nil:
+		if mcp.PastLimit(err) {
+			c.drop(data, data, err)
+		}
 		return false
 	case m.IsResponse():
 		c.to(m.ID, true, func(in *inbox) {

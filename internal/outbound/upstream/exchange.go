@@ -24,6 +24,8 @@ type exchange struct {
 	session *session
 	id      int64
 	answer  *Answer
+	// unreadable is why the answer that has come is past a limit of the scan.
+	unreadable error
 	// sent is set while the server may have the request.
 	sent     bool
 	progress float64 // the last value relayed
@@ -79,7 +81,7 @@ func (x *exchange) run(sess *session) error {
 	if x.LogLevel != 0 {
 		sess.lowerLogLevel(x.ctx, x.LogLevel)
 	}
-	x.session, x.id, x.sent = sess, x.server.lastID.Add(1), false
+	x.session, x.id, x.sent, x.unreadable = sess, x.server.lastID.Add(1), false, nil
 	x.answer.Modern = sess.revision.Modern()
 	err := sess.link.exchange(x)
 	if x.givenUp = err != nil && x.sent && x.ctx.Err() != nil; x.givenUp && (!x.own || x.Method == mcp.Listen) && (!sess.revision.Modern() || x.server.local != nil) {
@@ -148,8 +150,12 @@ func (x *exchange) receive(data []byte) (answered bool) {
 		return false
 	}
 	m := &x.answer.Message
-	switch {
-	case m.Parse(data) != nil:
+	switch err := m.Parse(data); {
+	case err != nil:
+		if mcp.PastLimit(err) && startsAsAnswer(data) {
+			x.unreadable = err
+			return true
+		}
 	case m.IsResponse():
 		if mcp.SameID(m.ID, x.id) || m.ID == nil && m.Error != nil {
 			x.mask()
@@ -213,6 +219,8 @@ func (x *exchange) explain(err error) error {
 		return e.masked(r.failure(e, mayHaveRun))
 	case errors.Is(err, buffer.ErrTooLarge):
 		return ranNote(mayHaveRun, settings.Exceeded(fault.TooLarge, "The server's answer is larger than", "max-answer", settings.Size(x.limits.MaxAnswer)))
+	case mcp.PastLimit(err):
+		return ranNote(mayHaveRun, fault.New(fault.TooLarge, "The server's answer has %s.", mcp.Explain(err)).Then("That limit is fixed: ask for less."))
 	case errors.Is(err, buffer.ErrExhausted):
 		return ranNote(mayHaveRun, fault.New(fault.TooLarge, "The answers in flight from this server fill its share of Toolwicket's memory (max-buffered).").
 			Then("Make fewer large calls at once, or have an operator raise serve --max-buffered."))

@@ -35,6 +35,10 @@ type Pool struct {
 
 	mu       sync.Mutex // held to add or remove a server
 	retiring sync.WaitGroup
+
+	// drafts is the one share of memory for all servers that are no connectors yet.
+	drafts      *buffer.Budget
+	shareDrafts sync.Once
 }
 
 type pooled struct {
@@ -54,6 +58,10 @@ func (p *Pool) config(t signin.Target, known Dialect, limits *settings.Settings)
 	c := Config{
 		Secrets: t.Secrets, Dialect: known, Transport: p.Transport(t.Workspace), Budget: p.Budget.Share(),
 		Grant: p.SignIns.Grant(t, p.Challenger(t, known, limits)),
+	}
+	if t.Connector == "" {
+		p.shareDrafts.Do(func() { p.drafts = c.Budget })
+		c.Budget = p.drafts
 	}
 	// What looks like a key in an address may only name a project, so that does not count.
 	if t.Secrets.Bearer.Reveal() == "" && len(t.Secrets.Headers) == 0 {

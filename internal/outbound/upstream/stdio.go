@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"sync/atomic"
 
@@ -136,9 +135,6 @@ func (l *stdioLink) take(line []byte) {
 	}
 }
 
-// edge is how much of either end of a dropped line is searched for its id.
-const edge = 256
-
 // readLong reads the rest of a line that has filled the reader's buffer.
 func (l *stdioLink) readLong(in *bufio.Reader, part []byte) error {
 	buf := buffer.Buffer{Budget: l.session.server.budget}
@@ -168,28 +164,6 @@ func (l *stdioLink) readLong(in *bufio.Reader, part []byte) error {
 		l.take(buf.B)
 	}
 	return err
-}
-
-func last(b []byte, n int) []byte { return b[max(0, len(b)-n):] }
-
-var (
-	leadingID  = regexp.MustCompile(`^\s*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?"id"\s*:\s*([^,\s]+)\s*,`)
-	trailingID = regexp.MustCompile(`,\s*"id"\s*:\s*([^,}\s]+)\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$`)
-	answerHead = regexp.MustCompile(`^\s*\{[^{]*"(?:result|error)"\s*:`)
-)
-
-// drop fails the request whose answer could not be kept. The others go on.
-func (l *stdioLink) drop(head, tail []byte, why error) {
-	if head = head[:min(len(head), edge)]; !answerHead.Match(head) {
-		return
-	}
-	id := leadingID.FindSubmatch(head)
-	if id == nil {
-		id = trailingID.FindSubmatch(last(tail, edge))
-	}
-	if id != nil {
-		l.to(id[1], true, func(in *inbox) { in.failed <- why })
-	}
 }
 
 func (l *stdioLink) listen(ctx context.Context, opened func()) error {

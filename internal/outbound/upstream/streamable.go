@@ -119,8 +119,8 @@ func describeBody(body []byte) string {
 // aboutOurHop returns a refusal if the error in x.answer concerns the exchange
 // between Toolwicket and the server, which an agent would mistake for its own.
 func (x *exchange) aboutOurHop(status int) error {
-	if x.answer.Error == nil {
-		return nil
+	if x.answer.Error == nil || x.unreadable != nil {
+		return x.unreadable
 	}
 	switch rpc := mcp.ParseError(x.answer.Error); {
 	case rpc.Code != mcp.CodeHeaderMismatch && rpc.Code != mcp.CodeUnsupportedRevision:

@@ -123,7 +123,8 @@ func (s *Store) Addresses() []string {
 }
 
 // Write runs f in a transaction, and commits unless f fails.
-func (s *Store) Write(ctx context.Context, f func(*Tx) error) error {
+func (s *Store) Write(ctx context.Context, f func(*Tx) error) (err error) {
+	defer func() { err = explainFull(err) }()
 	tx, err := s.writer.BeginTxx(ctx, nil)
 	if err != nil {
 		return err

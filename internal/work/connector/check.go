@@ -79,6 +79,10 @@ type probed struct {
 // reach probes the server. One that a person has yet to sign in to is probed
 // as a stranger would, which shows that it is there.
 func (s *Service) reach(ctx context.Context, t signin.Target, known upstream.Dialect, limits *settings.Settings) (*upstream.Offer, error) {
+	if err := s.checks.begin(t.Workspace, limits); err != nil {
+		return nil, err
+	}
+	defer s.checks.end(t.Workspace)
 	secrets := t.Secrets
 	if secrets.Waits() {
 		t.Secrets = &snapshot.Secrets{Address: secrets.Address, Headers: secrets.Headers}

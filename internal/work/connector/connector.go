@@ -40,6 +40,7 @@ type Service struct {
 
 	paces  sync.Map // connector uid → *pace
 	starts starts
+	checks checks
 }
 
 // Start registers the service's jobs.

@@ -176,6 +176,10 @@ func (p *probed) granted() string {
 
 // checkLocal probes p's program in a scratch home, and notes what it was refused.
 func (s *Service) checkLocal(ctx context.Context, scope change.Scope, p *probed, home *sandbox.Home, limits *settings.Settings) (err error) {
+	if err := s.checks.begin(scope.Workspace, limits); err != nil {
+		return err
+	}
+	defer s.checks.end(scope.Workspace)
 	if home == nil {
 		home = s.Servers.Sandboxes.Scratch()
 		defer s.Servers.Discard(home)
