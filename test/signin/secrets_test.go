@@ -102,7 +102,7 @@ func TestASignInsOptionsTakeOverOnlyWhenItSucceeds(t *testing.T) {
 			set := func(secret string) string {
 				return s.g.Must(append([]string{"connector", "set", "acme"}, s.clientFlags(secret)...)...)
 			}
-			contains(t, set("mistyped-4c9e"), "Next: toolwicket connector signin acme")
+			testenv.Contains(t, set("mistyped-4c9e"), "Next: toolwicket connector signin acme")
 			newBrowser(t).open(s.link()).wantRefusal("rejected the client")
 			s.issuer.ExpireTokens()
 			s.wantCall("")
@@ -127,5 +127,5 @@ func TestHeadersGoWithASignIn(t *testing.T) {
 	s := connected(t, setup{}, "--header-file", writeFile(t, "X-Tenant: north\nX-Toolsets: all"))
 	calls := s.server.Requests("tools/call")
 	equal(t, "the tenant", calls[len(calls)-1].HTTP.Header.Get("X-Tenant"), "north")
-	contains(t, s.g.Fails("credentials_rejected", "connector", "check", s.server.URL, "--header-file", s.g.File("X-Api-Key: mistyped")), "--sign-in")
+	testenv.Contains(t, s.g.Fails("credentials_rejected", "connector", "check", s.server.URL, "--header-file", s.g.File("X-Api-Key: mistyped")), "--sign-in")
 }
