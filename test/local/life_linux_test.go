@@ -190,6 +190,7 @@ func TestEditingTheCommandOrItsEnvironment(t *testing.T) {
 	s.expect("a", "echo", "$REGION,$STORE,$API_KEY", "europe-north-1,,short")
 
 	s.Fails("crashed", "connector", "set", "a", "--command", s.File(`{"command":"false"}`))
+	testenv.Contains(t, s.Fails("crashed", "connector", "check", s.File(`{"command":"cat","args":["./server.js"]}`)), "paths among its arguments in full")
 	s.Fails("invalid", "connector", "set", "a", "--token-file", s.File("token"))
 	s.Fails("conflict", "connector", "signin", "a")
 	s.expect("a", "echo", "$API_KEY", "short")

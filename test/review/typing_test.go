@@ -50,3 +50,32 @@ func TestAcceptAsksOnlyAboutChanges(t *testing.T) {
 	g.do("connector reprobe acme")
 	g.fails("needs_confirmation", "connector accept acme")
 }
+
+func TestANewcomersMistakesNameTheNextStep(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	s := g.connect("live", reads("find"))
+	a := g.agent("a", "")
+	for _, mistake := range []struct{ code, words, want string }{
+		{"invalid", "connector add npx -y some-package", "connector add 'npx -y PACKAGE'"},
+		{"invalid", "connector add " + s.URL + " --token abc", "Did you mean --token-file?"},
+		{"invalid", "connector add " + s.URL + " --agents a", "Did you mean --agent?"},
+		{"invalid", "too", "Did you mean tool?"},
+		{"not_found", "connector add " + s.URL + " --agent b", "agent list"},
+		{"not_found", "call acme_find --agent a", "toolwicket agent allow a acme_find"},
+		{"not_found", "call acme_fnid --agent a", "toolwicket tool list --agent a"},
+		{"invalid", "tool show find", "toolwicket tool list"},
+	} {
+		testenv.Contains(t, g.fails(mistake.code, mistake.words), mistake.want)
+	}
+	testenv.Contains(t, g.do("--version"), "version dev")
+	testenv.Contains(t, g.do("--help"), "serve --demo", "Servers and agents:")
+	testenv.Contains(t, g.do("agent allow a acme"), "'acme_*'")
+
+	g.do("agent allow a acme_*")
+	testenv.Contains(t, g.fails("not_found", "call live/find --agent a"), "Agents see it as acme_find.")
+	g.do("tool set acme_find --mode ask")
+	expect(t, a, "acme_find", `{}`, pending)
+	g.connect("trial", reads("find"))
+	testenv.Contains(t, g.fails("invalid", "tool set acme_find --mode off"), "2 accounts", "live/find")
+}

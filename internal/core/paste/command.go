@@ -6,7 +6,10 @@ import (
 	"strings"
 )
 
-var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
+var (
+	assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
+	runsScript = regexp.MustCompile(`^` + interpreter + ` (?:[A-Za-z]:)?[/\\].*` + scriptEnding + `$`)
+)
 
 // readScript reads the commands in src, from the first that we know.
 func readScript(src source) ([]draft, error) {
@@ -42,7 +45,7 @@ func readCommand(words []word) ([]draft, error) {
 
 	at, program, args := words[0].at, programName(command[0]), command[1:]
 	switch {
-	case program == "npx", program == "uvx",
+	case program == "npx", program == "uvx", runsScript.MatchString(program + " " + args[0]),
 		program == "cmd" && len(withoutCmd(command)) != len(command),
 		program == "docker" && slices.ContainsFunc(args, startsContainer):
 		return []draft{{at: at, command: command, env: env}}, nil

@@ -8,13 +8,19 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-const prompt = `(?:[$%>❯]|PS[^>\n]*>)[ \t]`
+const (
+	prompt = `(?:[$%>❯]|PS[^>\n]*>)[ \t]`
+	// An interpreter runs a server if it is given a script's whole path. Docs have many other uses for it.
+	interpreter  = `(?:node|python3?)`
+	scriptEnding = `\.(?:[cm]?js|ts|py)`
+)
 
 var (
 	// scriptOpening matches from the start of a line to a program that we know.
 	scriptOpening = regexp.MustCompile(`(?m)^[ \t]*(?:` + prompt + `)?(?:[^#\n]*&&)?[ \t]*` +
 		`(?:(?:env|\w+=(?:"[^"\n]*"|'[^'\n]*'|<[^<>\n]*>|\$\([^()\n]*\)|\S)*)(?:[ \t]|\\[ \t]*\n)+)*` +
-		`(?:(?:claude|codex|gemini)[\s\\]+mcp[\s\\]+add|code(?:-insiders)? +--add-mcp|(?:npx|uvx|docker|cmd)(?:\.exe|\.cmd)?\s)`)
+		`(?:(?:claude|codex|gemini)[\s\\]+mcp[\s\\]+add|code(?:-insiders)? +--add-mcp|(?:npx|uvx|docker|cmd)(?:\.exe|\.cmd)?\s|` +
+		interpreter + ` +["']?(?:[A-Za-z]:)?[/\\][^\n]*` + scriptEnding + `\b)`)
 
 	// Docs show things that a shell would misread, or choke on.
 	blankToFill    = regexp.MustCompile(`<\pL[\pL\w ./:@|-]*>|<\w+>|\$?\{\{[\w .-]*\}\}|\$\{(?:\w+:)?[\w-]+\}`)

@@ -55,10 +55,10 @@ func New(stdin io.Reader, stdout, stderr io.Writer) *App {
 			return a.Print(map[string]string{"version": mcp.Version, "go": runtime.Version(), "platform": platform},
 				fmt.Sprintf("toolwicket %s (%s, %s)\n", mcp.Version, runtime.Version(), platform))
 		}))
-	a.root.SilenceErrors, a.root.SilenceUsage = true, true
+	a.root.Version, a.root.SilenceErrors, a.root.SilenceUsage = mcp.Version, true, true
 	a.root.SetOut(stdout)
 	a.root.SetErr(stderr)
-	a.root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%s.", err) })
+	a.root.SetFlagErrorFunc(badFlag)
 	flags := a.root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	flags.StringVar(&a.workspace, "workspace", snapshot.DefaultWorkspace, "the workspace's `name`")
@@ -85,6 +85,7 @@ func (a *App) Run(ctx context.Context, args []string) int {
 	if strings.HasPrefix(arg(args, 0), cobra.ShellCompRequestCmd) {
 		a.addCompletions()
 	}
+	a.arrangeHelp()
 	a.root.SetArgs(args)
 	err := a.root.ExecuteContext(ctx)
 	if code, ok := errors.AsType[exitCode](err); ok {
@@ -110,22 +111,13 @@ func (a *App) Run(ctx context.Context, args []string) int {
 	return 1
 }
 
-func misuse(cmd *cobra.Command, format string, args ...any) error {
-	f := fault.New(fault.Invalid, format, args...)
-	f.Message = strings.ToUpper(f.Message[:1]) + f.Message[1:]
-	return f.Then("See: %s --help", cmd.CommandPath())
-}
-
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return cmd.Help()
 		}
-		if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
-			return misuse(cmd, "There is no such command. Did you mean %s?", similar[0])
-		}
-		return misuse(cmd, "There is no such command.")
+		return noSuchCommand(cmd, args[0])
 	}
 	cmd.AddCommand(commands...)
 	return cmd
@@ -140,7 +132,7 @@ func (a *App) Command(use, short string, least, most int, run func(ctx context.C
 		Use: use, Short: short,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) < least || len(args) > most {
-				return misuse(cmd, "Usage: %s", cmd.UseLine())
+				return wrongCount(cmd, len(args) > most)
 			}
 			return nil
 		},

@@ -123,7 +123,8 @@ func send(ctx context.Context, t target, r route) (_ io.ReadCloser, err error) {
 	defer resp.Body.Close()
 	f := new(fault.Failure)
 	if json.UnmarshalRead(io.LimitReader(resp.Body, 1<<20), f) != nil || f.Code == "" {
-		f = fault.New(fault.Unavailable, "%s answered with %s, and not as Toolwicket.", req.URL.Host, resp.Status).Then("Check TOOLWICKET_URL.")
+		f = fault.New(fault.Unavailable, "%s answered with %s, and not as Toolwicket.", req.URL.Host, resp.Status).
+			Then("Check the address, or TOOLWICKET_URL. It is the console's, with no page or /mcp after it.")
 	}
 	return nil, f
 }

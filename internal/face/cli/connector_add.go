@@ -131,6 +131,11 @@ func (a *App) add(ctx context.Context, flags *addFlags, s paste.Server) (added a
 		return added, err
 	}
 	if !flags.yes {
+		for _, name := range n.Agents { // A mistyped one must not cost the person their review.
+			if _, err := fetch[agent.Detail](ctx, a, get("agents", name)); err != nil {
+				return added, err
+			}
+		}
 		if n.Local != nil && a.interactive() {
 			if err := a.confirm(ctx, false, "Run it in a throwaway sandbox, to see its tools?"); err != nil {
 				return added, err

@@ -93,7 +93,9 @@ func (f *draftFlags) localDraft(ctx context.Context, a *App, s paste.Server) (*c
 		return nil, err
 	}
 	for _, path := range got.value.Folders {
-		if !slices.ContainsFunc(l.Folders, func(f connector.Folder) bool { return f.Path == path }) {
+		if !slices.ContainsFunc(l.Folders, func(f connector.Folder) bool {
+			return strings.HasPrefix(filepath.ToSlash(path)+"/", filepath.ToSlash(f.Path)+"/")
+		}) {
 			if err := a.offerFolder(ctx, l, path, f.yes); err != nil {
 				return nil, err
 			}

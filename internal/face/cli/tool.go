@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,15 +26,33 @@ func (a *App) toolCommands() *cobra.Command {
 		a.toolCommand("try CONNECTOR/TOOL [JSON]", "Validate arguments and show the request, without sending it", 1, a.try))
 }
 
-// toolCommand returns a command whose first argument is CONNECTOR/TOOL.
+// toolCommand returns a command whose first argument is CONNECTOR/TOOL, or the name that agents see.
 func (a *App) toolCommand(use, short string, more int, run func(ctx context.Context, owner, tool string, rest []string) error) *cobra.Command {
 	return a.Command(use, short, 1, 1+more, func(ctx context.Context, args []string) error {
 		owner, tool, _ := strings.Cut(args[0], "/")
 		if tool == "" {
-			return fault.New(fault.Invalid, "Name the tool as CONNECTOR/TOOL.").Then("See them with: toolwicket tool list")
+			t, err := a.toolSeenAs(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			owner, tool = t.Connector, t.Name
 		}
 		return run(ctx, owner, tool, args[1:])
 	})
+}
+
+func (a *App) toolSeenAs(ctx context.Context, name string) (*connector.Tool, error) {
+	got, err := fetch[[]connector.Tool](ctx, a, get("tools"))
+	found := slices.DeleteFunc(got.value, func(t connector.Tool) bool { return t.AgentName != name })
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) == 0:
+		return nil, fault.New(fault.Invalid, "Name the tool as CONNECTOR/TOOL, or as agents see it.").Then("See them with: toolwicket tool list")
+	case len(found) > 1:
+		return nil, fault.New(fault.Invalid, "%d accounts have that tool.", len(found)).Then("Name one, as in %s/%s.", found[0].Connector, found[0].Name)
+	}
+	return &found[0], nil
 }
 
 func (a *App) toolListCommand() *cobra.Command {

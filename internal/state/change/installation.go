@@ -14,8 +14,8 @@ const Installation = ""
 var Recovery = Actor{Name: "data-folder"}
 
 // ErrLogIn is the answer to [Recovery] for all that it may not do.
-var ErrLogIn = fault.New(fault.Unauthenticated, "People have accounts here, so the data folder's credential only makes an operator's reset link.").
-	Then("Run: toolwicket login")
+var ErrLogIn = fault.New(fault.Unauthenticated, "Now that people have accounts here, commands need a login.").
+	Then("Run: toolwicket login (an operator who has lost their password: toolwicket person reset EMAIL)")
 
 // DoOutside is [Writer.Do] for a change outside any workspace. It checks no
 // role: f must.

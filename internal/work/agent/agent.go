@@ -169,7 +169,11 @@ func (e Edit) idleEntries(w *snapshot.Workspace, a *snapshot.Agent) (warnings []
 		}
 		for _, m := range matches(w, list) {
 			if len(m.Tools) == 0 && slices.Contains(given, m.Entry) {
-				warnings = append(warnings, fmt.Sprintf(format, m.Entry))
+				warning := fmt.Sprintf(format, m.Entry)
+				if w.Table.Provider(m.Entry) != nil {
+					warning = fmt.Sprintf("%[1]s is a provider, and matches no tool. For all of its tools, give '%[1]s_*'.", m.Entry)
+				}
+				warnings = append(warnings, warning)
 			}
 		}
 	}

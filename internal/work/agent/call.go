@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
+	"github.com/toolwicket/toolwicket/internal/core/policy"
 	"github.com/toolwicket/toolwicket/internal/state/change"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 	"github.com/toolwicket/toolwicket/internal/work/dispatch"
@@ -43,8 +44,23 @@ func (s *Service) Call(ctx context.Context, scope change.Scope, name string, r C
 	case reply.Error == nil:
 		return reply.Result.Append(nil), nil
 	case reply.Unknown:
-		return nil, fault.New(fault.NotFound, "%s has no tool named %.80q.", name, r.Tool).Then("See why with: toolwicket tool explain --agent %s", name)
+		return nil, s.lacks(scope, name, r)
 	default:
 		return nil, fault.New("server_error", "The server answered with error %d: %.2000q.", e.Code, e.Message).Then("Check the arguments with toolwicket tool try.")
 	}
+}
+
+// lacks tells an admin what an agent is never told: why it has no such tool.
+func (s *Service) lacks(scope change.Scope, name string, r CallRequest) error {
+	f := fault.New(fault.NotFound, "%s has no tool named %.80q.", name, r.Tool)
+	why, _ := s.Explain(scope, name, Question{Tool: r.Tool, Unattended: r.Unattended}) // Without one, the failure is still true.
+	switch {
+	case len(why) == 0 || r.Tool == "" || why[0].Reason == policy.UnknownTool:
+		return f.Then("See its tools with: toolwicket tool list --agent %s", name)
+	case why[0].Reason == policy.NotAllowed:
+		return f.Then("%s To add it, run: toolwicket agent allow %s %s", why[0].Because, name, why[0].Tool)
+	case why[0].Verdict != policy.Hidden:
+		return f.Then("Agents see it as %s.", why[0].Tool)
+	}
+	return f.Then("%s", why[0].Because)
 }

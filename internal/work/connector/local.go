@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -174,6 +175,8 @@ func (p *probed) granted() string {
 	return said
 }
 
+var relativePath = regexp.MustCompile(`^(?:(?:\.\.?|~)(?:/|$)|\w[\w./-]*\.(?:[cm]?js|ts|py)$)`)
+
 // checkLocal probes p's program in a scratch home, and notes what it was refused.
 func (s *Service) checkLocal(ctx context.Context, scope change.Scope, p *probed, home *sandbox.Home, limits *settings.Settings) (err error) {
 	if err := s.checks.begin(scope.Workspace, limits); err != nil {
@@ -188,6 +191,9 @@ func (s *Service) checkLocal(ctx context.Context, scope change.Scope, p *probed,
 	defer s.starts.follow(scope, prog, record)()
 	p.offer, err = s.Servers.CheckLocal(ctx, scope.Workspace, prog, home, record, limits)
 	p.local = s.localView(prog, record)
+	if fault.Is(err, upstream.Crashed) && len(p.local.Refused) == 0 && slices.ContainsFunc(prog.Args, relativePath.MatchString) {
+		return fault.From(err).Then("It starts in a home of its own, so give the paths among its arguments in full, and share their folders.")
+	}
 	if err != nil && scope.Actor.Operator && len(prog.Folders) == 0 && fault.Is(err, upstream.Crashed) {
 		if proposed := s.Servers.Sandboxes.ProposeFolders(prog); len(proposed) > 0 {
 			return fault.From(err).Then("It sees no folder that is not shared. If it needs %q, share that: --share PATH", proposed[0])
