@@ -35,7 +35,10 @@ func (n *Node) openState(ctx context.Context) (_ *state, err error) {
 
 	wrongKey := fault.New(fault.Invalid, "The store was encrypted with a key that this node does not have.").
 		Then("Put that key in TOOLWICKET_KEY, or back in %s.", c.Dir.Path(datadir.Key))
-	key := c.Key
+	if st.store.Shared() {
+		wrongKey = wrongKey.Then("Every node needs the same one in TOOLWICKET_KEY. If the first node had none, it made the file %q in its data folder.", datadir.Key)
+	}
+	key, made := c.Key, false
 	if key.Reveal() == "" {
 		// A new key in place of a lost one would only hide the loss.
 		if _, err := os.Stat(c.Dir.Path(datadir.Key)); errors.Is(err, fs.ErrNotExist) {
@@ -44,6 +47,7 @@ func (n *Node) openState(ctx context.Context) (_ *state, err error) {
 			} else if used {
 				return nil, wrongKey
 			}
+			made = true
 		}
 		if key, err = vault.LoadOrCreateKey(c.Dir.Path(datadir.Key)); err != nil {
 			return nil, err
@@ -68,7 +72,13 @@ func (n *Node) openState(ctx context.Context) (_ *state, err error) {
 		return nil, err
 	}
 	if st.signingKey, err = st.vault.Unseal(sealed, binding); err != nil {
+		if made { // Another node was first, so this key has sealed nothing.
+			_ = os.Remove(c.Dir.Path(datadir.Key))
+		}
 		return nil, wrongKey
+	}
+	if made && st.store.Shared() {
+		c.Log.Warn("Made the database's key, as TOOLWICKET_KEY is not set. Keep a copy, and give it to every other node as TOOLWICKET_KEY", "file", c.Dir.Path(datadir.Key))
 	}
 	return st, nil
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolwicket/toolwicket/internal/face/cli"
 	"github.com/toolwicket/toolwicket/internal/mcptest"
@@ -154,12 +155,25 @@ func TestRevokedTokensCallIsNeitherSentNorRead(t *testing.T) {
 
 		s.front.Must("agent", "revoke", "bot", "all")
 		s.release()
-		s.approve(waiting.id, "failed")
 
+		if ids := s.waiting(); len(ids) > 0 {
+			s.Errorf("%v still wait for a yes", ids)
+		}
+		s.back.Fails("conflict", "approval", "approve", waiting.id)
 		s.wantText(s.show(waiting.id).Reason, "revoked")
 		s.wantFailure(waiting.response(), "unauthenticated")
 		s.wantFailure(running.response(), "unauthenticated")
 		s.wantSent(`{"slow":true}`)
+	})
+}
+
+func TestCallWaitsNoLongerThanItsToken(t *testing.T) {
+	onEach(t, func(s *site) {
+		id := s.pending(s.front.Client(s.newToken("--expires", "1h"), mcptest.Modern).Call(pay, `{}`))
+
+		if a := s.show(id); a.ExpiresAt.Sub(a.CreatedAt) > time.Hour {
+			s.Errorf("the call of a token that lasts an hour waits for %s", a.ExpiresAt.Sub(a.CreatedAt))
+		}
 	})
 }
 

@@ -253,7 +253,7 @@ func TestCallThatJoinedAWithdrawnRecordRunsOnce(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			r.Waiters--
+			r.Waiters.V = r.Waiters.V[:1]
 			return tx.SaveApproval(s.Context(), r)
 		})
 		if err != nil {

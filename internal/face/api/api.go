@@ -85,6 +85,10 @@ func New(services Services, log *slog.Logger) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if err := s.People.Changes.Snapshots.CatchUp(r.Context()); err != nil {
+			s.writeFailure(w, err)
+			return
+		}
 		if !s.public[r.URL.EscapedPath()] {
 			actor, err := s.People.Authenticate(r.Context(), mcp.Bearer(r.Header.Get("Authorization")))
 			if err != nil {

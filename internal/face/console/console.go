@@ -197,6 +197,12 @@ func (c *Config) handler(route Route) http.HandlerFunc {
 }
 
 func (q *request) serve(route Route) error {
+	// The form that leads to a page may have gone to another node.
+	if !strings.HasPrefix(q.r.URL.Path, "/static/") {
+		if err := q.People.Changes.Snapshots.CatchUp(q.ctx); err != nil {
+			return err
+		}
+	}
 	if !route.Public {
 		actor, err := q.signedIn()
 		if err != nil {

@@ -1,9 +1,11 @@
 package endpoint
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
@@ -18,11 +20,21 @@ func (q *request) authenticate() (ok bool) {
 	token := mcp.Bearer(q.header("Authorization"))
 	if strings.HasPrefix(token, consent.AccessPrefix) {
 		q.caller, ok = q.Consents.Authenticate(q.http.Context(), token, q.received)
-	} else {
-		q.caller, ok = q.Snapshots.Current().Authenticate(token, q.received)
+	} else if q.caller, ok = q.Snapshots.Current().Authenticate(token, q.received); !ok && token != "" {
+		ok = q.authenticateNew(token)
 	}
 	if !ok {
 		q.challenge(token != "")
+	}
+	return ok
+}
+
+// authenticateNew finds a token that another node has only just made.
+func (q *request) authenticateNew(token string) (ok bool) {
+	ctx, cancel := context.WithTimeout(q.http.Context(), time.Second)
+	defer cancel()
+	if q.Snapshots.CatchUp(ctx) == nil {
+		q.caller, ok = q.Snapshots.Current().Authenticate(token, q.received)
 	}
 	return ok
 }

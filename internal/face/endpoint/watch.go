@@ -56,7 +56,7 @@ func (q *request) newStream(wanted []notice) *stream {
 	return s
 }
 
-// run returns when the client leaves, its token lapses, ended is closed or the node stops.
+// run returns when the client leaves, its token lapses, ended is closed or the node stops serving.
 func (s *stream) run(ended <-chan struct{}) {
 	defer s.watch.Close()
 	agent, token, unattended := s.caller.Agent.UID, s.caller.TokenID, s.caller.Unattended
@@ -66,7 +66,7 @@ func (s *stream) run(ended <-chan struct{}) {
 	for s.out.err == nil {
 		snap, replaced := s.Snapshots.Watch()
 		caller, valid := snap.Caller(agent, token, unattended, time.Now())
-		if !valid {
+		if !valid || s.Snapshots.Ready() != nil {
 			return
 		}
 		wish := s.wish()

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,7 +34,7 @@ const (
 	NotSent     = "not_sent"
 	Held        = "held"    // it asked, and made an approval's record
 	Joined      = "joined"  // it waited on a record that was there
-	Running     = "running" // never stored: an unfinished entry of this very process
+	Running     = "running" // never stored: an unfinished entry of a node that lives
 )
 
 const drainEvery = 250 * time.Millisecond
@@ -62,7 +61,7 @@ func Open(dir string, s *store.Store, v *vault.Vault, log *slog.Logger) (*Log, e
 	if err != nil {
 		return nil, err
 	}
-	return &Log{store: s, vault: v, log: log, spool: spool, run: rand.Int64N(1 << 31)}, nil //nolint:gosec // It need only differ from other nodes'.
+	return &Log{store: s, vault: v, log: log, spool: spool, run: s.NewNode()}, nil
 }
 
 // stamp gives e a key that no other entry has.
@@ -125,7 +124,7 @@ func (l *Log) Drain(ctx context.Context) error {
 		if len(entries) == 0 {
 			return nil
 		}
-		return l.store.SaveAudit(ctx, entries, l.sum(entries)...)
+		return l.store.SaveAudit(ctx, entries, sumUsage(entries)...)
 	})
 }
 

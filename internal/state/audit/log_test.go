@@ -138,9 +138,37 @@ func TestDrainingTwiceIsHarmless(t *testing.T) {
 		n.crash()
 
 		n.want(Filter{}, "whole ok", "split ok")
+		n.wantCalls(2)
 		if left := n.spooled(); len(drained) == 0 || len(left) > 0 {
 			n.Errorf("of %d spool files, %d are left", len(drained), len(left))
 		}
+	})
+}
+
+func (n *node) wantCalls(want int64) {
+	n.Helper()
+	if sums, err := n.Usage(n.Context(), "default"); err != nil || len(sums) != 1 || sums[0].Calls != want {
+		n.Errorf("the sums are %+v (%v), want %d calls", sums, err, want)
+	}
+}
+
+func TestUsageCountsEachCallOnce(t *testing.T) {
+	onEach(t, func(n *node) {
+		n.forward("before the crash")
+		n.crash()
+		n.wantCalls(1)
+
+		// The store commits, and the node never hears of it.
+		n.forward("one", "two")
+		lost := errors.New("the answer was lost")
+		err := n.spool.drain(func(segment []byte) error {
+			entries, _ := n.batch.decode(segment)
+			return errors.Join(n.store.SaveAudit(n.Context(), entries, sumUsage(entries)...), lost)
+		})
+		if !errors.Is(err, lost) {
+			n.Fatal(err)
+		}
+		n.wantCalls(3)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	jsonv1 "encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -90,13 +91,15 @@ func (l *Log) Each(ctx context.Context, workspace string, f Filter, each func(*E
 	if err := l.Drain(ctx); err != nil {
 		return err
 	}
-	q.Run = l.run
+	if q.Live, err = l.store.LiveNodes(ctx); err != nil {
+		return err
+	}
 	for left := cmp.Or(f.Limit, math.MaxInt); left > 0; left -= q.Limit {
 		q.Limit = min(left, pageSize)
 		page, err := l.store.Audit(ctx, q)
 		for i := 0; i < len(page) && err == nil; i++ {
 			var entry *Entry
-			if entry, err = l.entry(&page[i]); err == nil {
+			if entry, err = l.entry(&page[i], q.Live); err == nil {
 				err = each(entry)
 			}
 		}
@@ -138,7 +141,7 @@ func (f Filter) query(workspace string) (store.AuditQuery, error) {
 	return q, nil
 }
 
-func (l *Log) entry(row *store.AuditEntry) (*Entry, error) {
+func (l *Log) entry(row *store.AuditEntry, live []int64) (*Entry, error) {
 	e := &Entry{
 		ID: fmt.Sprintf("%x-%x", row.At, row.Run), Time: time.UnixMicro(row.At).UTC(), Workspace: row.Workspace,
 		Action: row.Action, Actor: row.Actor, TokenID: row.Token, Connector: row.Connector, Target: row.Target,
@@ -151,7 +154,7 @@ func (l *Log) entry(row *store.AuditEntry) (*Entry, error) {
 		e.Tool, e.Target = row.Target, ""
 	}
 	if e.Outcome == "" {
-		if e.Outcome = string(fault.OutcomeUnknown); row.Run == l.run {
+		if e.Outcome = string(fault.OutcomeUnknown); slices.Contains(live, row.Run) {
 			e.Outcome = Running
 		}
 	}

@@ -10,14 +10,13 @@ import (
 	"github.com/toolwicket/toolwicket/internal/state/store"
 )
 
-// sum adds up the forwarded calls that have ended. Those of an earlier process
-// are left out, since it may have counted them before it died.
-func (l *Log) sum(entries []store.AuditEntry) []*store.Usage {
+// sumUsage adds up the forwarded calls that have ended.
+func sumUsage(entries []store.AuditEntry) []*store.Usage {
 	sums := map[store.Usage]*store.Usage{}
 	sum := new(store.Usage)
 	for i := range entries {
 		e := &entries[i]
-		if e.Run != l.run || e.Connector == "" || e.Outcome == "" || e.Outcome == NotSent || e.Outcome == Held || e.Outcome == Joined {
+		if e.Connector == "" || e.Outcome == "" || e.Outcome == NotSent || e.Outcome == Held || e.Outcome == Joined {
 			continue
 		}
 		hour := store.Time(e.At / time.Hour.Microseconds() * time.Hour.Milliseconds())

@@ -25,6 +25,8 @@ type Writer struct {
 	Snapshots *snapshot.Source
 	Audit     *audit.Log
 	Bus       *events.Bus
+	// Settle, if set, is the last step of every change. It must write no configuration.
+	Settle func(context.Context, *Change) error
 }
 
 // A Change is one transaction on one workspace.
@@ -73,8 +75,8 @@ func (w *Writer) run(ctx context.Context, scope Scope, f func(context.Context, *
 	c := &Change{Scope: scope, writer: w}
 	err := w.Store.Write(ctx, func(tx *store.Tx) error {
 		c.Tx, c.Snapshot = tx, w.Snapshots.Current()
-		version, err := tx.Advance(ctx, 1)
-		if err == nil && version != c.Snapshot.Version+1 {
+		before, err := tx.AdvanceToNow(ctx)
+		if err == nil && before != c.Snapshot.Version {
 			err = c.Reload(ctx)
 		}
 		if err != nil {
@@ -89,6 +91,11 @@ func (w *Writer) run(ctx context.Context, scope Scope, f func(context.Context, *
 		// Loading before the commit proves that every node will be able to.
 		if err := c.settle(ctx); err != nil {
 			return err
+		}
+		if w.Settle != nil {
+			if err := w.Settle(ctx, c); err != nil {
+				return err
+			}
 		}
 		tx.AfterCommit(func() { w.Snapshots.Publish(c.Snapshot) })
 		return w.Bus.Publish(ctx, tx, snapshot.Topic, "")

@@ -100,7 +100,7 @@ func TestNodesHearEachOtherAlsoAfterABreak(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = conn.Exec(t.Context(), "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN %'")
+	_, err = conn.Exec(t.Context(), "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')")
 	if err := errors.Join(err, conn.Close(context.Background())); err != nil {
 		t.Fatal(err)
 	}

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,7 +30,10 @@ type Source struct {
 	current atomic.Pointer[published]
 	stale   atomic.Bool
 
-	refreshing sync.Mutex
+	// turn is held by the one check of the store under way. Checks are numbered as they begin.
+	turn     chan struct{}
+	begun    atomic.Int64
+	lastGood int64
 }
 
 type published struct {
@@ -41,7 +43,7 @@ type published struct {
 
 // NewSource loads the first snapshot.
 func NewSource(ctx context.Context, s *store.Store, v *vault.Vault) (*Source, error) {
-	source := &Source{store: s, vault: v}
+	source := &Source{store: s, vault: v, turn: make(chan struct{}, 1)}
 	source.current.Store(&published{&Snapshot{Version: -1}, make(chan struct{})})
 	return source, source.Refresh(ctx)
 }
@@ -60,7 +62,8 @@ func (s *Source) Hosts(workspace string) func() *hostlist.List {
 	}
 }
 
-// Watch returns the newest snapshot, and a channel that is closed when there is a newer one.
+// Watch returns the newest snapshot, and a channel that is closed when there is
+// a newer one, or the source is no longer ready.
 func (s *Source) Watch() (*Snapshot, <-chan struct{}) {
 	p := s.current.Load()
 	return p.snapshot, p.replaced
@@ -85,26 +88,61 @@ func (s *Source) Load(ctx context.Context, q store.Queries, base *Snapshot) (*Sn
 // Publish makes next the current snapshot, unless a newer one already is.
 func (s *Source) Publish(next *Snapshot) {
 	for old := s.current.Load(); old.snapshot.Version < next.Version; old = s.current.Load() {
-		if s.current.CompareAndSwap(old, &published{next, make(chan struct{})}) {
-			close(old.replaced)
-		}
+		s.replace(old, next)
 	}
 }
 
-// Refresh catches up with the store.
+func (s *Source) replace(old *published, next *Snapshot) {
+	if s.current.CompareAndSwap(old, &published{next, make(chan struct{})}) {
+		close(old.replaced)
+	}
+}
+
+// Refresh catches up with the store as it is now, even if that is a step back.
+// Callers who come together share one query.
 func (s *Source) Refresh(ctx context.Context) error {
-	s.refreshing.Lock()
-	defer s.refreshing.Unlock()
-	if version, err := s.store.Version(ctx); err != nil || version <= s.Current().Version {
+	earlier := s.begun.Load()
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if s.lastGood > earlier {
+		return nil
+	}
+	check := s.begun.Add(1)
+	err := s.follow(ctx)
+	if err == nil {
+		s.lastGood = check
+	}
+	return err
+}
+
+func (s *Source) follow(ctx context.Context) error {
+	known := s.current.Load()
+	if version, err := s.store.Version(ctx); err != nil || version == known.snapshot.Version {
 		return err
 	}
 	return s.store.View(ctx, func(q store.Queries) error {
-		next, err := s.Load(ctx, q, s.Current())
-		if err == nil {
+		next, err := s.Load(ctx, q, known.snapshot)
+		switch {
+		case err != nil:
+		case next.Version < known.snapshot.Version: // That was committed before we looked, so the store has gone back.
+			s.replace(known, next)
+		default:
 			s.Publish(next)
 		}
 		return err
 	})
+}
+
+// CatchUp is Refresh for a request that may have overtaken the news of a change on another node.
+func (s *Source) CatchUp(ctx context.Context) error {
+	if s.store.Shared() && (s.stale.Load() || s.Refresh(ctx) != nil) {
+		return errStale
+	}
+	return nil
 }
 
 // Run follows other nodes' changes until ctx ends.
@@ -117,25 +155,32 @@ func (s *Source) Run(ctx context.Context, bus *events.Bus, log *slog.Logger) {
 	// A timer, because a query to a database that has gone silent can take long to fail.
 	distrust := time.AfterFunc(trustFor, func() {
 		s.stale.Store(true)
+		last := s.current.Load()
+		s.replace(last, last.snapshot)
 		log.Error("Refusing calls until the database is back")
 	})
 	defer distrust.Stop()
-	for failing := false; ; {
+	for failing, newest := false, s.Current().Version; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-wake:
 		case <-time.After(pollEvery):
 		}
+		began := time.Now()
 		attempt, cancel := context.WithTimeout(ctx, trustFor/2)
 		err := s.Refresh(attempt)
 		cancel()
 		if err == nil {
-			distrust.Reset(trustFor)
-			s.stale.Store(false)
+			if distrust.Reset(trustFor - time.Since(began)); s.stale.Swap(false) {
+				log.Info("The database is back; serving calls again")
+			}
 		} else if !failing && ctx.Err() == nil {
 			log.Warn("Could not confirm the configuration", "error", err)
 		}
-		failing = err != nil
+		if failing = err != nil; s.Current().Version < newest {
+			log.Warn("The database has gone back to an earlier configuration, which now holds")
+		}
+		newest = s.Current().Version
 	}
 }

@@ -24,8 +24,7 @@ type Approval struct {
 	Reason       string           `db:"reason"`
 	State        string           `db:"state"`
 	Open         bool             `db:"open"`
-	Waiters      int              `db:"waiters"`
-	HeldUntil    Time             `db:"held_until"`
+	Waiters      JSON[[]Waiter]   `db:"waiters"`
 	Attendant    string           `db:"attendant"`
 	Can          mcp.Capabilities `db:"can"`
 	Approver     string           `db:"approver"`
@@ -36,6 +35,12 @@ type Approval struct {
 	DecidedAt    Time             `db:"decided_at"`
 	FinishedAt   Time             `db:"finished_at"`
 	DeliveringAt Time             `db:"delivering_at"`
+}
+
+// A Waiter is a request that a node holds for a record, until a time at the latest.
+type Waiter struct {
+	Node  int64 `json:"node"`
+	Until Time  `json:"until"`
 }
 
 // Approval returns a record, or nil.
@@ -80,6 +85,11 @@ func (q Queries) CountApprovals(ctx context.Context, agent, state string) (int, 
 // ApprovalsIn returns up to limit of a workspace's records in a state, oldest first.
 func (q Queries) ApprovalsIn(ctx context.Context, workspace, state string, limit int) ([]Approval, error) {
 	return list[Approval](ctx, q, "SELECT * FROM approvals WHERE workspace_id = ? AND state = ? ORDER BY created_at, id LIMIT ?", workspace, state, limit)
+}
+
+// OpenApprovalsIn returns every workspace's open records in a state, oldest first.
+func (q Queries) OpenApprovalsIn(ctx context.Context, state string) ([]Approval, error) {
+	return list[Approval](ctx, q, "SELECT * FROM approvals WHERE open AND state = ? ORDER BY created_at, id", state)
 }
 
 // RecentApprovals returns a workspace's newest records, newest first.

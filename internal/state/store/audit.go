@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"strconv"
 )
 
 // An AuditEntry is one call or one action of a person.
@@ -28,8 +29,8 @@ type AuditQuery struct {
 	Workspace                                 string
 	Action, Actor, Connector, Target, Outcome string
 	Since, Until                              int64
-	// Run is the reader's own, whose unfinished calls are still running.
-	Run int64
+	// Live are the runs whose unfinished calls are still running.
+	Live []int64
 	// After is the last entry of the previous page.
 	After       *AuditEntry
 	NewestFirst bool
@@ -64,7 +65,11 @@ func (q Queries) Audit(ctx context.Context, a AuditQuery) ([]AuditEntry, error) 
 	where(a.Actor != "", "actor = ?", a.Actor)
 	where(a.Connector != "", "connector = ?", a.Connector)
 	where(a.Target != "", "target = ?", a.Target)
-	where(a.Outcome != "", "CASE WHEN outcome <> '' THEN outcome WHEN run = ? THEN 'running' ELSE 'outcome_unknown' END = ?", a.Run, a.Outcome)
+	live := "-1"
+	for _, run := range a.Live {
+		live += "," + strconv.FormatInt(run, 10)
+	}
+	where(a.Outcome != "", "CASE WHEN outcome <> '' THEN outcome WHEN run IN ("+live+") THEN 'running' ELSE 'outcome_unknown' END = ?", a.Outcome)
 	return list[AuditEntry](ctx, q, query+order+" LIMIT ?", append(args, a.Limit)...)
 }
 

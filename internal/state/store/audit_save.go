@@ -42,10 +42,8 @@ func (t *Tx) SaveAuditEntry(ctx context.Context, e *AuditEntry) error {
 func (s *Store) SaveAudit(ctx context.Context, entries []AuditEntry, sums ...*Usage) error {
 	alike, rest := batchAlike(entries)
 	return s.Write(ctx, func(t *Tx) error {
-		for _, sum := range sums {
-			if err := t.AddUsage(ctx, sum); err != nil {
-				return err
-			}
+		if err := t.addUsageOnce(ctx, entries, sums); err != nil {
+			return err
 		}
 		if err := t.saveBatches(ctx, s.auditAlike, alike, true); err != nil {
 			return err

@@ -27,10 +27,11 @@ func (t *Tx) LeaseGrant(ctx context.Context, g *Grant, until Time) (bool, error)
 		until, g.Connector, g.ID, g.Revision, g.LeasedUntil)
 }
 
-// ReleaseGrant ends a lease with what the grant now holds. One that was deleted meanwhile stays so.
+// ReleaseGrant ends a lease with what the grant now holds. One that has changed since
+// it was read stays as it is, so a late or repeated release brings back no spent token.
 func (t *Tx) ReleaseGrant(ctx context.Context, g *Grant, sealed []byte) error {
-	return t.exec(ctx, "UPDATE grants SET sealed = ?, revision = ?, leased_until = 0 WHERE connector_uid = ? AND id = ?",
-		sealed, newRevision(), g.Connector, g.ID)
+	return t.exec(ctx, "UPDATE grants SET sealed = ?, revision = ?, leased_until = 0 WHERE connector_uid = ? AND id = ? AND revision = ?",
+		sealed, newRevision(), g.Connector, g.ID, g.Revision)
 }
 
 // BreakGrantLeases frees every grant, which is right when no other node can exist.

@@ -2,11 +2,12 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 )
 
-// Version returns the number of changes made so far.
+// Version returns a number that grows with each change.
 func (q Queries) Version(ctx context.Context) (int64, error) {
 	return value[int64](ctx, q, "SELECT version FROM installation")
 }
@@ -15,6 +16,16 @@ func (q Queries) Version(ctx context.Context) (int64, error) {
 // no other can advance it, even by zero, on any node.
 func (t *Tx) Advance(ctx context.Context, step int64) (int64, error) {
 	return value[int64](ctx, t.Queries, "UPDATE installation SET version = version + ? RETURNING version", step)
+}
+
+// AdvanceToNow is Advance to the present microsecond, and returns the version
+// before. So a database that was put back to an earlier state never gives one
+// version to two configurations.
+func (t *Tx) AdvanceToNow(ctx context.Context) (before int64, err error) {
+	if before, err = t.Advance(ctx, 0); err == nil {
+		_, err = t.Advance(ctx, max(time.Now().UnixMicro()-before, 1))
+	}
+	return before, err
 }
 
 // SigningKey returns the sealed signing key, which is fresh if there was none.

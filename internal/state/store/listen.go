@@ -2,12 +2,18 @@ package store
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
-const notifyChannel = "toolwicket"
+const (
+	notifyChannel = "toolwicket"
+	pingAfter     = 2 * time.Second
+)
 
 // Notify sends a message to every listening node when the transaction commits.
 // Only a shared store has any.
@@ -16,8 +22,16 @@ func (t *Tx) Notify(ctx context.Context, message string) error {
 }
 
 // Listen calls ready once it hears a shared store's messages, then receive for
-// each, until the connection or ctx ends.
-func (s *Store) Listen(ctx context.Context, ready func(), receive func(message string)) error {
+// each, until the connection or ctx ends. Meanwhile the node counts as live.
+//
+// If the database goes silent, Listen ends all of the store's connections: a
+// query on one whose path is gone would otherwise wait for ever.
+func (s *Store) Listen(ctx context.Context, ready func(), receive func(message string)) (err error) {
+	defer func() {
+		if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+			s.sockets.hangUp()
+		}
+	}()
 	conn, err := pgx.ConnectConfig(ctx, s.postgres)
 	if err != nil {
 		return err
@@ -27,15 +41,24 @@ func (s *Store) Listen(ctx context.Context, ready func(), receive func(message s
 		defer cancel()
 		_ = conn.Close(ctx) // It is broken, or no longer wanted.
 	}()
-	if _, err := conn.Exec(ctx, "LISTEN "+notifyChannel); err != nil {
+	exec := func(sql string) error {
+		ctx, cancel := context.WithTimeout(ctx, silenceLimit)
+		defer cancel()
+		_, err := conn.Exec(ctx, sql)
 		return err
 	}
-	ready()
-	for {
-		n, err := conn.WaitForNotification(ctx)
-		if err != nil {
-			return err
-		}
-		receive(n.Payload)
+	if err := exec(fmt.Sprintf("%s; LISTEN %s; SELECT pg_advisory_lock_shared(%d, %d)", keepAlives, notifyChannel, nodeLocks, s.Node())); err != nil {
+		return err
 	}
+	for ready(); err == nil; {
+		quiet, cancel := context.WithTimeout(ctx, pingAfter)
+		var n *pgconn.Notification
+		if n, err = conn.WaitForNotification(quiet); n != nil {
+			receive(n.Payload)
+		} else if quiet.Err() != nil && ctx.Err() == nil {
+			err = exec("-- ping")
+		}
+		cancel()
+	}
+	return err
 }

@@ -108,6 +108,7 @@ func TestChannelKeepsItsLatestDelivery(t *testing.T) {
 func TestOneRecordOfACallIsOpen(t *testing.T) {
 	onEach(t, func(d db) {
 		closed := store.Approval{ID: "b", Workspace: "default", AgentUID: "a", Token: "t", ConnectorUID: "c", Own: "pay", CallKey: "k", State: "done", CreatedAt: 1}
+		closed.Waiters.V = []store.Waiter{{Node: 1, Until: 2}}
 		open := closed
 		open.ID, open.State, open.Open, open.CreatedAt = "a", "pending", true, 2
 		d.write(func(tx *store.Tx) error {
@@ -167,7 +168,7 @@ func TestLockedApprovalLosesNoUpdate(t *testing.T) {
 					if err != nil {
 						return err
 					}
-					a.Waiters++
+					a.DecidedAt++
 					return tx.SaveApproval(d.ctx, a)
 				})
 			})
@@ -175,6 +176,6 @@ func TestLockedApprovalLosesNoUpdate(t *testing.T) {
 		if err := writers.Wait(); err != nil {
 			d.Fatal(err)
 		}
-		d.is(d.Approval(d.ctx, "a"))(&store.Approval{ID: "a", Workspace: "default", Waiters: steps})
+		d.is(d.Approval(d.ctx, "a"))(&store.Approval{ID: "a", Workspace: "default", DecidedAt: steps, Waiters: store.JSON[[]store.Waiter]{V: []store.Waiter{}}})
 	})
 }

@@ -13,17 +13,12 @@ import (
 	"net/url"
 	"os"
 	"strconv"
-	"time"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/jmoiron/sqlx"
 	_ "modernc.org/sqlite" // Registers the driver.
-
-	"github.com/toolwicket/toolwicket/internal/core/fault"
 )
-
-const postgresDriver = "pgx"
 
 // A Store is an open database. Its own queries run outside any transaction.
 type Store struct {
@@ -32,6 +27,8 @@ type Store struct {
 	readers, writer         *sqlx.DB
 	postgres                *pgx.ConnConfig // nil for SQLite
 	auditInsert, auditAlike *sql.Stmt
+	sockets                 sockets
+	node                    atomic.Int64
 }
 
 // A Tx is a transaction that may write.
@@ -65,22 +62,6 @@ func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 	readers.SetMaxOpenConns(4)
 	readers.SetMaxIdleConns(4)
 	return open(ctx, &Store{readers: readers, writer: writer})
-}
-
-// OpenPostgres opens the database at a postgres:// address.
-func OpenPostgres(ctx context.Context, address string) (*Store, error) {
-	config, err := pgx.ParseConfig(address)
-	if err != nil { // The library's error repeats the address, and may miss the password in it.
-		return nil, fault.New(fault.Invalid, "The database address cannot be read.").
-			Then("Give it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded.")
-	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = 10 * time.Second
-	}
-	db := sqlx.NewDb(stdlib.OpenDB(*config), postgresDriver)
-	db.SetMaxOpenConns(16)
-	db.SetMaxIdleConns(8)
-	return open(ctx, &Store{readers: db, writer: db, postgres: config})
 }
 
 func open(ctx context.Context, s *Store) (*Store, error) {

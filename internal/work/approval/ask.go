@@ -92,7 +92,7 @@ func (d *Desk) Ask(ctx context.Context, c *Call) (id string, made bool, err erro
 		// Taking turns with changes lets each snapshot know the records made before it.
 		if version, err := tx.Advance(ctx, 0); err != nil {
 			return err
-		} else if version > c.Caller.Snapshot.Version {
+		} else if version != c.Caller.Snapshot.Version {
 			return ErrStale
 		}
 		if r, err := tx.OpenApproval(ctx, c.Caller.TokenID, key); err != nil {
@@ -120,6 +120,11 @@ func (d *Desk) create(ctx context.Context, tx *store.Tx, id, key string, c *Call
 		Token: caller.TokenID, Person: caller.PersonName(), Unattended: caller.Unattended, ConnectorUID: c.Connector.UID, Connector: c.Connector.ID,
 		Tool: caller.Workspace.Table.ListedName(c.Tool), Own: c.Tool.Own, CallKey: key, TargetKey: d.targetKey(caller, c.Connector, c.Tool),
 		Reason: store.Text(c.Decision.Sentence(), 1000), State: Pending, Open: true, CreatedAt: now, ExpiresAt: now.Add(limits.ApprovalExpiry),
+	}
+	for _, t := range caller.Agent.Tokens {
+		if t.ID == r.Token && t.ExpiresAt != 0 { // After that, no yes could run it.
+			r.ExpiresAt = min(r.ExpiresAt, t.ExpiresAt)
+		}
 	}
 	data := notice.Data{
 		Workspace: r.Workspace, Link: Path(r.Workspace, id), Connector: r.Connector, Approval: id, Agent: r.Agent, Tool: r.Tool,

@@ -64,7 +64,7 @@ type Desk struct {
 
 // Start registers the desk's jobs. send makes the approved calls.
 func (d *Desk) Start(send Sender) {
-	d.send = send
+	d.send, d.Changes.Settle = send, d.failOrphans
 	d.Jobs.HandleToEnd(jobKind, 1024, d.advance)
 }
 

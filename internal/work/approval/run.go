@@ -81,7 +81,7 @@ func (d *Desk) run(ctx context.Context, r *store.Approval) (*store.Approval, err
 	claimed := false
 	r, err = d.step(ctx, r.ID, func(tx *store.Tx, r *store.Approval) (bool, error) {
 		switch version, err := tx.Version(ctx); {
-		case err != nil, r.State != Approved, version > snap.Version:
+		case err != nil, r.State != Approved, version != snap.Version:
 			return false, err
 		case obstacle != "":
 			return true, d.fail(ctx, tx, r, obstacle)
@@ -102,11 +102,13 @@ func (d *Desk) fail(ctx context.Context, tx *store.Tx, r *store.Approval, why st
 	return d.recordEnd(ctx, tx, r, "approval.fail")
 }
 
+const tokenEnded = "Its token has been revoked or has expired." //nolint:gosec // A sentence.
+
 // reconsider returns the call as it would be made now, or why it must not be.
 func (d *Desk) reconsider(snap *snapshot.Snapshot, r *store.Approval, arguments []byte) (_ *Call, obstacle string) {
 	caller, valid := snap.Caller(r.AgentUID, r.Token, r.Unattended, time.Now())
 	if !valid {
-		return nil, "Its token has been revoked or has expired."
+		return nil, tokenEnded
 	}
 	// An agent reads this, so a hidden tool gives no more reason than a missing one.
 	const unavailable = "The tool is not available to this agent any more."
@@ -164,9 +166,18 @@ func stateAfter(outcome string) string {
 	return Done
 }
 
-// FailWaiting ends, as part of a change, the pending calls that match.
+// failOrphans ends the pending calls whose callers a change has shut out.
+func (d *Desk) failOrphans(ctx context.Context, c *change.Change) error {
+	now := time.Now()
+	return d.FailWaiting(ctx, c, func(r *store.Approval) bool {
+		_, valid := c.Snapshot.Caller(r.AgentUID, r.Token, r.Unattended, now)
+		return !valid
+	}, tokenEnded)
+}
+
+// FailWaiting ends, as part of a change, the pending calls of any workspace that match.
 func (d *Desk) FailWaiting(ctx context.Context, c *change.Change, match func(*store.Approval) bool, why string) error {
-	pending, err := c.Tx.ApprovalsIn(ctx, c.Workspace, Pending, anySize)
+	pending, err := c.Tx.OpenApprovalsIn(ctx, Pending)
 	if err != nil {
 		return err
 	}

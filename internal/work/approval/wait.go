@@ -2,6 +2,7 @@ package approval
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
@@ -18,7 +19,7 @@ const (
 	longestWait = 54 * time.Second
 	// leaveTime is what the database gets, past longestWait, to note a waiter's leaving.
 	leaveTime = time.Second
-	// waiterLife is longer than any waiter whose node lives stays counted.
+	// waiterLife is longer than any hold, and ends the count of a waiter that could not note its leaving.
 	waiterLife = time.Minute
 	lookEvery  = 5 * time.Second
 )
@@ -75,11 +76,9 @@ func (d *Desk) Wait(ctx context.Context, id string, w Waiter) (*Response, error)
 	wake, unsubscribe := d.Changes.Bus.Wakeups(recordTopic(id))
 	defer unsubscribe()
 	lasting := context.WithoutCancel(ctx)
+	place := store.Waiter{Node: d.Changes.Store.Node(), Until: store.At(w.Received).Add(waiterLife)}
 	r, err := d.step(lasting, id, func(_ *store.Tx, r *store.Approval) (bool, error) {
-		if r.HeldUntil < store.Now() {
-			r.Waiters = 0 // Any still counted died with their node.
-		}
-		r.Waiters, r.HeldUntil = r.Waiters+1, max(r.HeldUntil, store.At(w.Received).Add(waiterLife))
+		r.Waiters.V = append(slices.DeleteFunc(r.Waiters.V, overdue), place)
 		r.Attendant, r.Can = w.Attendant, w.Can
 		return r.State == Pending, nil
 	})
@@ -88,7 +87,7 @@ func (d *Desk) Wait(ctx context.Context, id string, w Waiter) (*Response, error)
 	}
 	r = d.await(ctx, r, w, wake)
 	cancelled := ctx.Err() != nil
-	r = d.leave(lasting, r, w, 1, cancelled)
+	r = d.leave(lasting, r, w, &place, cancelled)
 	switch {
 	case cancelled:
 		return nil, context.Canceled
@@ -96,7 +95,7 @@ func (d *Desk) Wait(ctx context.Context, id string, w Waiter) (*Response, error)
 		// Some clients hang up first, and then say that they cancel.
 		if w.Gone, w.Progress = nil, nil; r.State == Pending {
 			if r = d.await(ctx, r, w, wake); ctx.Err() != nil {
-				d.leave(lasting, r, w, 0, true)
+				d.leave(lasting, r, w, nil, true)
 			}
 		}
 		return nil, context.Canceled
@@ -135,14 +134,22 @@ func (d *Desk) await(ctx context.Context, r *store.Approval, w Waiter, wake <-ch
 	return r
 }
 
-// leave takes waiters off a pending record's count, and withdraws the call if
-// the last one has cancelled. It returns the record as last seen.
-func (d *Desk) leave(ctx context.Context, last *store.Approval, w Waiter, waiters int, cancelled bool) *store.Approval {
+func overdue(w store.Waiter) bool { return w.Until < store.Now() }
+
+// leave gives up a waiter's place, if it has one, at a pending record, and withdraws
+// the call if the last one has cancelled. It returns the record as last seen.
+func (d *Desk) leave(ctx context.Context, last *store.Approval, w Waiter, place *store.Waiter, cancelled bool) *store.Approval {
 	if last.State != Pending {
 		return last
 	}
 	ctx, cancel := context.WithTimeout(ctx, max(time.Until(w.deadline(Running)), 0)+leaveTime)
 	defer cancel()
+	absent := overdue
+	if cancelled {
+		if live, err := d.Changes.Store.LiveNodes(ctx); err == nil {
+			absent = func(w store.Waiter) bool { return overdue(w) || !slices.Contains(live, w.Node) }
+		}
+	}
 	r, err := d.step(ctx, last.ID, func(tx *store.Tx, r *store.Approval) (bool, error) {
 		if r.State != Pending {
 			return false, nil
@@ -150,7 +157,10 @@ func (d *Desk) leave(ctx context.Context, last *store.Approval, w Waiter, waiter
 		if r.Attendant == w.Attendant {
 			r.Attendant, r.Can = "", 0
 		}
-		if r.Waiters = max(r.Waiters-waiters, 0); r.Waiters > 0 || !cancelled {
+		if i := slices.IndexFunc(r.Waiters.V, func(w store.Waiter) bool { return place != nil && w == *place }); i >= 0 {
+			r.Waiters.V = slices.Delete(r.Waiters.V, i, i+1)
+		}
+		if r.Waiters.V = slices.DeleteFunc(r.Waiters.V, absent); len(r.Waiters.V) > 0 || !cancelled {
 			return true, nil
 		}
 		d.end(r, Withdrawn)

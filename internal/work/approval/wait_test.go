@@ -104,11 +104,12 @@ func TestOnlyADeliveredResultIsUsedUp(t *testing.T) {
 	}
 }
 
-func TestWaiterOfADeadNodeStopsCounting(t *testing.T) {
+func TestDeadAndOverdueWaitersDoNotCount(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	r := s.record()
-	r.Waiters, r.HeldUntil = 1, store.Now()-1
+	node := s.desk.Changes.Store.Node()
+	r.Waiters.V = []store.Waiter{{Node: node + 1, Until: store.Now().Add(time.Hour)}, {Node: node, Until: store.Now() - 1}}
 	if err := s.desk.Changes.Store.Write(t.Context(), func(tx *store.Tx) error { return tx.SaveApproval(t.Context(), r) }); err != nil {
 		t.Fatal(err)
 	}

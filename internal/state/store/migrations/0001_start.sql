@@ -3,7 +3,7 @@
 
 CREATE TABLE installation (
     id      INTEGER PRIMARY KEY CHECK (id = 1),
-    version INTEGER NOT NULL, -- counts changes; updating it orders them
+    version INTEGER NOT NULL, -- grows with each change; updating it orders them
     sealed  BLOB              -- the signing key; it also proves the vault's key right
 );
 INSERT INTO installation (id, version) VALUES (1, 0);
@@ -275,8 +275,7 @@ CREATE TABLE approvals (
     reason        TEXT NOT NULL,
     state         TEXT NOT NULL,
     open          BOOLEAN NOT NULL, -- the same call joins this record
-    waiters       INTEGER NOT NULL,
-    held_until    INTEGER NOT NULL,
+    waiters       TEXT NOT NULL, -- the requests that are held for it
     attendant     TEXT NOT NULL, -- the mailbox of a waiter that can answer the server's questions
     can           INTEGER NOT NULL, -- which of them
     approver      TEXT NOT NULL,

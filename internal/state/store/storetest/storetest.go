@@ -63,3 +63,13 @@ func Each(t *testing.T, test func(*testing.T, *store.Store)) {
 	})
 	run("postgres", func(t *testing.T) (*store.Store, error) { return store.OpenPostgres(t.Context(), PostgresURL(t)) })
 }
+
+// AwaitLockWait returns once some session of conn's database waits for a lock.
+// conn must be in no transaction, which would keep showing it the same sessions.
+func AwaitLockWait(t testing.TB, conn *pgx.Conn) {
+	t.Helper()
+	testenv.Eventually(t, "a wait for a lock", func() (waits bool) {
+		const query = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock')"
+		return conn.QueryRow(t.Context(), query).Scan(&waits) == nil && waits
+	})
+}

@@ -1,0 +1,91 @@
+package store
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jmoiron/sqlx"
+
+	"github.com/toolwicket/toolwicket/internal/core/fault"
+)
+
+const (
+	postgresDriver = "pgx"
+	// silenceLimit is how long the database may take to accept a connection or to answer a ping.
+	silenceLimit = 10 * time.Second
+
+	// keepAlives have the server end, within a minute, the sessions of a machine that has gone.
+	keepAlives = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
+	// lockLimit frees the locks of a node that was cut off or frozen in mid-transaction.
+	// Nothing else would, and no other node could make a change.
+	lockLimit = "SET idle_in_transaction_session_timeout = '15s'"
+)
+
+// OpenPostgres opens the database at a postgres:// address.
+func OpenPostgres(ctx context.Context, address string) (*Store, error) {
+	config, err := pgx.ParseConfig(address)
+	if err != nil { // The library's error repeats the address, and may miss the password in it.
+		return nil, fault.New(fault.Invalid, "The database address cannot be read.").
+			Then("Give it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded.")
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = silenceLimit
+	}
+	if config.ValidateConnect == nil { // A standby would confirm a configuration that is no longer the newest.
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	s := &Store{postgres: config}
+	config.DialFunc = s.sockets.track(config.DialFunc)
+	// Reads have a pool of their own, so they go on while every writer waits for a lock.
+	s.readers, s.writer = newPool(config, 6, keepAlives), newPool(config, 10, keepAlives+";"+lockLimit)
+	return open(ctx, s)
+}
+
+func newPool(config *pgx.ConnConfig, size int, setUp string) *sqlx.DB {
+	db := sqlx.NewDb(stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, setUp)
+		return err
+	})), postgresDriver)
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
+	db.SetConnMaxIdleTime(time.Minute)
+	return db
+}
+
+// sockets are a store's open connections to PostgreSQL.
+type sockets struct{ open sync.Map }
+
+type socket struct {
+	net.Conn
+
+	among *sockets
+}
+
+func (s *socket) Close() error {
+	s.among.open.Delete(s)
+	return s.Conn.Close()
+}
+
+func (s *sockets) track(dial pgconn.DialFunc) pgconn.DialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		tracked := &socket{conn, s}
+		s.open.Store(tracked, nil)
+		return tracked, nil
+	}
+}
+
+// hangUp fails every query under way. The pools then connect anew.
+func (s *sockets) hangUp() {
+	for open := range s.open.Range {
+		_ = open.(*socket).Close() // It is given up either way.
+	}
+}
