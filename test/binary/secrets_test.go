@@ -1,199 +1,298 @@
 package binary_test
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
-	"io"
-	"io/fs"
+	"maps"
 	"net/http"
-	"os"
-	"path/filepath"
-	"runtime"
+	"net/url"
+	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
+	"golang.org/x/oauth2"
 
+	"github.com/toolwicket/toolwicket/internal/face/console"
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
 	"github.com/toolwicket/toolwicket/internal/state/datadir"
 	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
-const (
-	bearerSecret   = "canary-bearer-4f9c2e71"
-	headerSecret   = "canary-header-b83d05aa"
-	addressSecret  = "canary-address-19e7c6d2"
-	rejectedSecret = "canary-rejected-70ab31fe"
-	webhookSecret  = "canary-webhook-c2d84b07"
-	argumentSecret = "canary-argument-5e16f9b3"
-)
-
-// echoingServer repeats every credential that it gets, wherever a server can.
-func echoingServer(t *testing.T) *mcptest.Server {
-	t.Helper()
-	echo := func(r *mcptest.Request) string {
-		return fmt.Sprint("you sent ", r.HTTP.Header.Get("Authorization"), " ", r.HTTP.Header.Get("X-Key"), " ", r.HTTP.URL)
-	}
-	return mcptest.NewServer(t, mcptest.Options{
-		Tools: []string{
-			mcptest.Tool("echo", true), mcptest.Tool("crash", true), mcptest.Tool("object", true),
-			`{"name":"write","description":"Uses ` + bearerSecret + `.","inputSchema":{"type":"object"}}`,
-		},
-		Call: func(r *mcptest.Request) string { return mcptest.Text(echo(r)) },
-		Intercept: func(w http.ResponseWriter, r *mcptest.Request) bool {
-			switch {
-			case r.HTTP.Header.Get("Authorization") != "Bearer "+bearerSecret:
-				http.Error(w, echo(r), http.StatusUnauthorized)
-			case r.Params.Name == "crash":
-				http.Error(w, echo(r), http.StatusInternalServerError)
-			case r.Params.Name == "object":
-				mcptest.Event(w, fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32000,"message":%q}}`, r.ID, echo(r)))
-			default:
-				return false
-			}
-			return true
-		},
-	})
-}
+const latency = "hold-latency-budget"
 
 func TestNoSecretIsReadable(t *testing.T) {
 	t.Parallel()
 	onEachStore(t, func(t *testing.T, g gateway) {
-		o, server := g.operator, echoingServer(t)
-		address, credential := server.URL+"?api_key="+addressSecret, []string{"--header", "X-Key: " + headerSecret, "--token-file"}
-		token := g.connect(address, append(credential, o.File(bearerSecret))...)
-		o.Must("setting", "set", "approval-hold", "0s")
-		o.Must("setting", "set", "audit-arguments", "on")
-		var webhook struct {
-			SigningSecret string `json:"signing_secret"`
+		h := newHunt(t, g)
+		database := h.plantInFlags()
+		h.run("host", "allow", "127.0.0.1")
+		for _, setting := range [][2]string{{"approval-hold", "0s"}, {"audit-arguments", "on"}} {
+			h.run("setting", "set", setting[0], setting[1])
 		}
-		o.JSON(&webhook, "notice", "add", "hook", server.URL+"/"+webhookSecret)
+		agent := h.keep(h.operator.AddAgent("bot", "--allow", "*"))
+		h.keep(h.find(h.operator.Must("agent", "config", "bot", "--client", "cursor"), `(twa_\w+)`))
+		h.keep(h.field(h.operator.Must("service-token", "add", "product", "--json"), "token"))
 
-		shown := map[string]string{}
-		for _, tool := range []string{"fake_echo", "fake_crash", "fake_object"} {
-			shown["the answer of "+tool] = g.client(token, mcptest.Legacy).Call(tool, "{}").Body
+		hooks := h.plantInNotices()
+		h.plantInConnector()
+		issuer := h.plantInSignIns()
+		connectors := append([]string{"fake", "oauth", "machine", "own"}, h.plantInLocalServer()...)
+		argument := "canary-argument-5e16f9b3"
+		approval, run := h.useAsAgent(agent, argument, connectors), h.useFollowups()
+		for _, name := range connectors {
+			for _, command := range []string{"show", "test", "reprobe"} {
+				h.try("connector", command, name)
+			}
+			h.try("tool", "try", name+"/echo", "{}")
 		}
-		if !strings.Contains(shown["the answer of fake_echo"], "you sent") {
-			t.Fatalf("the server echoed nothing: %v", shown)
-		}
-		client := g.client(token, mcptest.Modern)
-		shown["tools/list"] = client.Request("tools/list", "{}").Body
-		write := func() *mcptest.Response { return client.Call("fake_write", `{"note":"`+argumentSecret+`"}`) }
-		id, _ := write().Result.Meta["toolwicket/approval"].(string)
-		o.Must("approval", "approve", id)
-		shown["the approved call's result"] = write().Body
-		shown["the answer to a wrong token"] = mcptest.NewClient(t, client.URL, rejectedSecret, mcptest.Modern).Call("fake_echo", "{}").Body
+		h.try("agent", "revoke", "bot", agent)
+		h.try("call", "fake_echo")
+		h.try("audit", "export")
 
-		rejected := slices.Concat(credential, []string{o.File(rejectedSecret)})
-		for _, command := range [][]string{
-			append([]string{"connector", "check", address}, rejected...), append([]string{"connector", "set", "fake"}, rejected...),
-			{"connector", "check", address + "\x7f"}, {"connector", "check", `{"url": "` + address + `", oops}`}, {"connector", "parse", address},
-			{"connector", "set", "fake", "--token-file", bearerSecret}, {"agent", "revoke", "bot", token},
-			{"connector", "test", "fake"}, {"connector", "reprobe", "fake"}, {"tool", "try", "fake/echo", "{}"}, {"call", "fake_echo"}, {"notice", "test", "hook"},
-		} {
-			shown[fmt.Sprintf("the output of %.20q", command)], _ = o.Run(append(command, "--json")...)
-		}
-		operatorToken, key := readLine(t, g.path(datadir.OperatorToken)), readLine(t, g.path(datadir.Key))
-		for path, answer := range readAPI(t, g, operatorToken, id) {
-			shown["GET "+path] = answer
-		}
-		g.Kill() // What a crash leaves in the write-ahead log and the spool counts too.
-		shown["the log"] = g.Output()
-		kept := readFolder(t, g.Dir)
-		if i := slices.Index(g.Flags, "--database"); i >= 0 {
-			kept["the database"] = dumpPostgres(t, g.Flags[i+1])
-		}
-		delete(kept, datadir.OperatorToken)
-		delete(kept, datadir.Key)
-		if !strings.Contains(fmt.Sprint(kept), "fake_write") {
-			t.Fatal("what was read lacks even the tools' names")
-		}
+		person := h.plantInAccounts()
+		h.plantInSingleSignOn(person)
+		h.open(h.field(h.api(person, "POST /workspaces/default/connectors/own/signin", `{"mine":true}`), "url"))
+		own := h.client(h.signInAsClient(person), mcptest.Modern).Call("own_echo", "{}")
+		testenv.Contains(t, h.see("a person's own call", own.Body), "you sent")
+		h.readAPI(person, connectors, approval, run)
+		h.readConsole("/", "/w/default/starts", "/w/default/approvals/"+approval, "/w/default/runs/"+run)
 
-		secrets := []string{bearerSecret, headerSecret, addressSecret, rejectedSecret, webhookSecret, webhook.SigningSecret, token, operatorToken, key}
-		checkAbsent(t, shown, secrets)
-		checkAbsent(t, kept, append(secrets, argumentSecret)) // Approvers may read arguments; a disk may not.
+		testenv.Eventually(t, "the notices of the call that waited", func() bool {
+			return len(slices.DeleteFunc(hooks.Requests(""), func(r *mcptest.Request) bool { return !strings.Contains(string(r.Body), approval) })) >= 2
+		})
+		for _, r := range hooks.Requests("") {
+			h.see("a notice", fmt.Sprint(r.HTTP.Header, string(r.Body)))
+		}
+		h.secrets = append(h.secrets, issuer.Secrets()...)
+		h.keep(readLine(t, h.path(datadir.OperatorToken)))
+		h.keep(readLine(t, h.path(datadir.Key)))
+
+		h.Kill() // What a crash leaves in the write-ahead log and the spool counts too.
+		kept := readFolder(t, h.Dir)
+		if kept["the log"] = h.Output(); database != "" {
+			kept["the database"] = dumpPostgres(t, database)
+		}
+		maps.DeleteFunc(kept, func(name, _ string) bool { return name == datadir.OperatorToken || name == datadir.Key })
+		testenv.Contains(t, fmt.Sprint(kept), "fake_write")
+		checkAbsent(t, h.shown, h.secrets)
+		checkAbsent(t, kept, append(h.secrets, argument)) // Approvers may read arguments; a disk may not.
 	})
 }
 
-func checkAbsent(t *testing.T, places map[string]string, secrets []string) {
-	t.Helper()
-	for place, text := range places {
-		for _, secret := range secrets {
-			for _, form := range []string{secret, fmt.Sprintf("%x", secret), fmt.Sprintf("%X", secret), base64.StdEncoding.EncodeToString([]byte(secret[:len(secret)/3*3]))} {
-				if strings.Contains(text, form) {
-					t.Errorf("%s shows %q as %q", place, secret, form)
-				}
+// plantInFlags restarts the gateway with a password for PostgreSQL, if it has that, and returns the address.
+func (h *hunt) plantInFlags() (database string) {
+	if i := slices.Index(h.Flags, "--database") + 1; i > 0 {
+		address := testenv.Must(url.Parse(h.Flags[i]))(h.t)
+		if _, needed := address.User.Password(); !needed {
+			address.User = url.UserPassword(address.User.Username(), h.plant("database"))
+		}
+		h.Flags[i], database = address.String(), address.String()
+	}
+	h.Restart()
+	return database
+}
+
+func echo(r *mcptest.Request) string {
+	return fmt.Sprint("you sent ", r.HTTP.Header.Get("Authorization"), " ", r.HTTP.Header.Get("X-Key"), " ", r.HTTP.URL)
+}
+
+// echoingServer repeats every credential that it gets, wherever a server can. refuse guards it.
+func echoingServer(t *testing.T, refuse func(http.ResponseWriter, *mcptest.Request) bool) *mcptest.Server {
+	results := map[string]string{
+		"server/discover":          `{"supportedVersions":["` + mcptest.Modern + `"],"capabilities":{"tools":{},"prompts":{},"resources":{}},"instructions":ECHO,"_meta":{"io.modelcontextprotocol/serverInfo":{"name":ECHO}}}`,
+		"tools/list":               `{"tools":[` + mcptest.Tool("echo", true) + "," + mcptest.Tool("crash", true) + "," + mcptest.Tool("object", true) + `,{"name":"write","description":ECHO,"inputSchema":{"type":"object"}}]}`,
+		"tools/call":               `{"content":[{"type":"text","text":ECHO}],"structuredContent":{"p95":1,"said":ECHO}}`,
+		"prompts/list":             `{"prompts":[{"name":"echo","description":ECHO}]}`,
+		"prompts/get":              `{"messages":[{"role":"user","content":{"type":"text","text":ECHO}}]}`,
+		"resources/list":           `{"resources":[{"uri":"doc://echo","name":ECHO}]}`,
+		"resources/templates/list": `{"resourceTemplates":[]}`,
+		"resources/read":           `{"contents":[{"uri":"doc://echo","text":ECHO}]}`,
+		"completion/complete":      `{"completion":{"values":[ECHO]}}`,
+	}
+	return mcptest.NewServer(t, mcptest.Options{Modern: true, Intercept: func(w http.ResponseWriter, r *mcptest.Request) bool {
+		send := func(message string) {
+			mcptest.Event(w, strings.ReplaceAll(message, "ECHO", fmt.Sprintf("%q", echo(r))))
+		}
+		switch {
+		case refuse(w, r):
+		case r.Params.Name == "crash":
+			http.Error(w, echo(r), http.StatusInternalServerError)
+		case r.Params.Name == "object":
+			send(`{"jsonrpc":"2.0","id":` + string(r.ID) + `,"error":{"code":-32000,"message":ECHO,"data":ECHO}}`)
+		case results[r.Method] != "":
+			send(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":` + string(r.ID) + `,"progress":1,"message":ECHO}}`)
+			send(`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"error","data":ECHO}}`)
+			send(r.Response(results[r.Method]))
+		default:
+			return false
+		}
+		return true
+	}})
+}
+
+func (h *hunt) add(name, address string, flags ...string) {
+	h.t.Helper()
+	h.run(append([]string{"connector", "add", address, "--name", name, "--provider", name, "--yes"}, flags...)...)
+}
+
+func (h *hunt) plantInNotices() *mcptest.Server {
+	hooks := mcptest.NewServer(h.t, mcptest.Options{Intercept: func(w http.ResponseWriter, r *mcptest.Request) bool {
+		http.Error(w, echo(r), http.StatusBadRequest)
+		return true
+	}})
+	h.keep(h.field(h.operator.Must("notice", "add", "hook", hooks.URL+"/"+h.plant("webhook"), "--json"), "signing_secret"))
+	h.run("notice", "add", "chat", hooks.URL+"/"+h.plant("slack"), "--slack")
+	h.try("notice", "test", "hook")
+	h.try("notice", "test", "chat")
+	return hooks
+}
+
+func (h *hunt) plantInConnector() {
+	bearer, replaced, rejected := h.plant("bearer"), h.plant("replaced"), h.plant("rejected")
+	server := echoingServer(h.t, func(w http.ResponseWriter, r *mcptest.Request) bool {
+		wrong := !slices.Contains([]string{"Bearer " + bearer, "Bearer " + replaced}, r.HTTP.Header.Get("Authorization"))
+		if wrong {
+			http.Error(w, echo(r), http.StatusUnauthorized)
+		}
+		return wrong
+	})
+	address, header := server.URL+"?api_key="+h.plant("address"), "X-Key: "+h.plant("header")
+	with := func(token string, command ...string) []string {
+		return append(command, "--header", header, "--token-file", h.operator.File(token))
+	}
+	h.add("fake", address, with(replaced, "--category", "observability")...)
+	h.run(with(bearer, "connector", "set", "fake")...)
+	h.try(with(rejected, "connector", "check", address)...)
+	h.try(with(rejected, "connector", "set", "fake")...)
+	for _, mistake := range [][]string{
+		{"check", address + "\x7f"}, {"check", `{"url": "` + address + `", oops}`}, {"parse", address}, {"set", "fake", "--token-file", bearer},
+		{"check", strings.Replace(server.URL, "//", "//me:"+h.plant("userinfo")+"@", 1)},
+	} {
+		h.try(append([]string{"connector"}, mistake...)...)
+	}
+}
+
+// plantInSignIns adds a connector for each way of signing in.
+func (h *hunt) plantInSignIns() *oauthtest.Server {
+	clients := map[string]string{"oauth": h.plant("client"), "machine": h.plant("machine"), "own": h.plant("each-person")}
+	issuer := oauthtest.NewServer(h.t, oauthtest.Options{Clients: clients})
+	for name, flag := range map[string]string{"oauth": "--sign-in", "machine": "--client-credentials", "own": "--each-person"} {
+		server := echoingServer(h.t, issuer.Protect(oauthtest.Protection{}))
+		if h.add(name, server.URL, flag, "--client-id", name, "--client-secret-file", h.operator.File(clients[name])); name != "machine" {
+			link := h.field(h.operator.Must("connector", "signin", name, "--json"), "url")
+			h.keep(path.Base(link))
+			testenv.Contains(h.t, h.open(link), "Signed in")
+			h.run("connector", "accept", name, "--yes")
+		}
+	}
+	issuer.ExpireTokens() // So that they are renewed.
+	return issuer
+}
+
+// plantInLocalServer returns the connector's name, if there is a sandbox for one.
+func (h *hunt) plantInLocalServer() (names []string) {
+	const script = `said="$(printenv API_KEY) $*"; echo "started with $said" >&2
+while read -r line; do id=${line#*'"id":'}; [ "$id" = "$line" ] || echo '{"jsonrpc":"2.0","id":'"${id%%,*}"',"result":{"protocolVersion":"2025-06-18",` +
+		`"tools":[{"name":"echo","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}],"content":[{"type":"text","text":"you sent '"$said"'"}]}}'; done`
+	h.t.Run("local server", func(t *testing.T) {
+		if _, err := exec.LookPath("bwrap"); err != nil {
+			testenv.Missing(t, "bubblewrap", "install it, or run .ci/run as root")
+		}
+		names = []string{"local"}
+	})
+	if names != nil {
+		h.add("local", h.operator.File(fmt.Sprintf(`{"command":"sh","args":["-c",%q,"sh","--token",%q],"env":{"API_KEY":%q}}`, script, h.plant("flag"), h.plant("variable"))))
+	}
+	return names
+}
+
+// useAsAgent makes every kind of request, and returns the id of a call that was approved.
+func (h *hunt) useAsAgent(token, argument string, connectors []string) (approval string) {
+	h.run("agent", "set", "bot", "--resources", "fake", "--prompts", "fake")
+	for _, revision := range revisions {
+		c := h.client(token, revision)
+		request := func(method, params string, headers ...string) string {
+			r := c.Post(c.Message(method, `{"_meta":{"progressToken":1,"io.modelcontextprotocol/logLevel":"debug"}`+params+`}`), headers...)
+			return h.see("the answer to "+method+params, fmt.Sprint(r.Header, r.Notifications, r.Body))
+		}
+		echoes := []string{
+			request("tools/list", ""), request("prompts/list", ""), request("resources/list", ""), request("tools/call", `,"name":"fake_object"`),
+			request("prompts/get", `,"name":"fake_echo"`), request("resources/read", `,"uri":"doc://echo"`, "Mcp-Name", "doc://echo"),
+			request("completion/complete", `,"ref":{"type":"ref/prompt","name":"fake_echo"},"argument":{"name":"a","value":""}`),
+		}
+		request("tools/call", `,"name":"fake_crash"`)
+		for _, name := range connectors {
+			if answer := request("tools/call", `,"name":"`+name+`_echo"`); name != "own" { // That one needs a person.
+				echoes = append(echoes, answer)
 			}
 		}
-	}
-}
-
-func readLine(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	check(t, err)
-	return strings.TrimSpace(string(content))
-}
-
-// readAPI returns the answer to every GET in the OpenAPI document, so a route that is added is covered.
-func readAPI(t *testing.T, g gateway, token, approval string) map[string]string {
-	t.Helper()
-	answers := map[string]string{}
-	get := func(path string) string {
-		resp, err := mcptest.NewClient(t, g.URL+"/api/v1"+path, token, mcptest.Modern).Open(t.Context(), http.MethodGet, "")
-		check(t, err)
-		defer resp.Body.Close()
-		body, err := io.ReadAll(resp.Body)
-		check(t, err)
-		answers[path] = string(body)
-		return string(body)
-	}
-	var document struct{ Paths map[string]struct{ Get any } }
-	check(t, json.Unmarshal([]byte(get("/openapi.json")), &document))
-	fill := strings.NewReplacer("{workspace}", "default", "connectors/{name}/tool", "connectors/fake/tool?name=write",
-		"connectors/{name}", "connectors/fake", "agents/{name}", "agents/bot", "approvals/{id}", "approvals/"+approval)
-	for path, methods := range document.Paths {
-		if methods.Get != nil && !strings.HasSuffix(path, "/watch") { // That one never ends.
-			get(fill.Replace(path))
+		for _, answer := range echoes {
+			testenv.Contains(h.t, answer, "you sent")
 		}
 	}
-	if detail := answers["/workspaces/default/connectors/fake"]; !strings.Contains(detail, "fake_write") {
-		t.Fatalf("the connector is shown as %q", detail)
+	c := h.client(token, mcptest.Modern)
+	write := func() string { return h.see("a call that asks", c.Call("fake_write", `{"note":"`+argument+`"}`).Body) }
+	approval = h.field(write(), "toolwicket/approval")
+	h.run("approval", "approve", approval)
+	testenv.Eventually(h.t, "its result", func() bool { return strings.Contains(write(), "you sent") })
+	h.see("the answer to a wrong token", mcptest.NewClient(h.t, c.URL, h.plant("wrong-token"), mcptest.Modern).Call("fake_echo", "{}").Body)
+	return approval
+}
+
+func (h *hunt) useFollowups() (run string) {
+	h.try("followup", "preview", "fake", latency, "--tool", "echo", "--value", "result.said")
+	h.run("followup", "bind", "fake", latency, "--tool", "echo", "--value", "result.p95", "--yes")
+	run = h.field(h.run("followup", "start", "fake", latency, "--set", "budget=200", "--window", "1h", "--json"), "id")
+	h.try("followup", "show", run)
+	return run
+}
+
+// plantInAccounts makes the first account, in the browser, and returns a token of that person.
+func (h *hunt) plantInAccounts() (token string) {
+	const email = "ada@example.com"
+	first, password := h.plant("old-password"), h.plant("password")
+	link := h.find(h.operator.Must("person", "setup"), `(/join/\w+)`)
+	h.keep(path.Base(link))
+	h.see("joining", h.submit(link, "email", email, "password", first))
+	h.see("changing a password", h.submit("/account/password", "old", first, "password", password))
+	h.see("a wrong password", h.submit("/login", "email", email, "password", h.plant("wrong-password")))
+	for _, cookie := range h.browser.Jar.Cookies(testenv.Must(url.Parse(h.URL))(h.t)) {
+		if cookie.Name == console.SessionCookie {
+			h.keep(cookie.Value)
+		}
 	}
-	return answers
+	token = h.keep(h.field(h.api("", "POST /login", fmt.Sprintf(`{"email":%q,"password":%q}`, email, password)), "token"))
+	h.keep(h.field(h.api(token, "POST /me/tokens", "{}"), "token"))
+	h.keep(path.Base(h.field(h.api(token, "POST /workspaces/default/invitations", `{"role":"member"}`), "url")))
+	h.keep(path.Base(h.field(h.api(token, "POST /people/"+email+"/reset", ""), "url")))
+
+	paste := fmt.Sprintf(`{"url":"%s/mcp?api_key=%s","headers":{"X-Key":%q}}`, h.URL, h.plant("pasted-address"), h.plant("pasted-header"))
+	testenv.Contains(h.t, h.see("a paste", h.submit("/w/default/add/read", "paste", paste)), "X-Key")
+	return token
 }
 
-// readFolder returns each file's content, and checks that it is its owner's alone.
-func readFolder(t *testing.T, dir string) map[string]string {
-	t.Helper()
-	files := map[string]string{}
-	check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		check(t, err)
-		info, err := entry.Info()
-		check(t, err)
-		if info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
-			t.Errorf("%s has the mode %v", name, info.Mode())
-		}
-		if !entry.IsDir() {
-			files[name] = readLine(t, filepath.Join(dir, name))
-		}
-		return nil
-	}))
-	return files
+func (h *hunt) plantInSingleSignOn(token string) {
+	provider := oauthtest.NewServer(h.t, oauthtest.Options{MetadataPath: "/.well-known/openid-configuration", EditMetadata: func(doc map[string]any) {
+		doc["jwks_uri"] = fmt.Sprint(doc["issuer"], "/keys")
+	}})
+	settings := fmt.Sprintf(`{"issuer":%q,"client_id":"toolwicket","client_secret":%q}`, provider.URL, h.plant("single-sign-on"))
+	testenv.Contains(h.t, h.see("single sign-on", h.api(token, "PUT /sso", settings)), "redirect_url")
 }
 
-func dumpPostgres(t *testing.T, url string) string {
-	t.Helper()
-	conn, err := pgx.Connect(t.Context(), url)
-	check(t, err)
-	defer conn.Close(t.Context()) //nolint:errcheck // Nothing was written.
-	_, err = conn.Exec(t.Context(), "SET xmlbinary = hex")
-	check(t, err)
-	var dump string
-	check(t, conn.QueryRow(t.Context(), "SELECT schema_to_xml('public', false, false, '')::text").Scan(&dump))
-	return dump
+// signInAsClient has the browser's person let a client act as the agent, and returns its access token.
+func (h *hunt) signInAsClient(token string) string {
+	const callback = "http://127.0.0.1/callback" // It is never visited.
+	h.see("opening the agent", h.api(token, "PATCH /workspaces/default/agents/bot", `{"open_to":["*"]}`))
+	registered := h.read(http.Post(h.URL+"/oauth/register", "application/json", strings.NewReader(`{"redirect_uris":["`+callback+`"]}`))) //nolint:bodyclose // read does.
+	client, verifier := h.field(registered, "client_id"), h.keep(oauth2.GenerateVerifier())
+	config := oauth2.Config{ClientID: client, RedirectURL: callback, Endpoint: oauth2.Endpoint{AuthURL: h.URL + "/oauth/authorize", TokenURL: h.URL + "/oauth/token"}}
+	asked := h.open(config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier)))
+	told := h.submit("/oauth/authorize", "do", "allow", "ticket", h.find(asked, `name="ticket" value="(.*?)"`), "agent", h.find(asked, `name="agent" value="(.*?)"`))
+	tokens := testenv.Must(config.Exchange(h.t.Context(), h.keep(h.find(told, `code=([\w-]+)`)), oauth2.VerifierOption(verifier)))(h.t)
+	h.keep(tokens.RefreshToken)
+	return h.keep(tokens.AccessToken)
 }
 
 func TestADatabasePasswordIsNotRepeated(t *testing.T) {
