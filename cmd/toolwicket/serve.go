@@ -53,6 +53,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 	flags.StringVar(&config.TLS.Cert, "tls-cert", "", "a PEM `file` with the certificate chain to serve TLS with; it is read again when renewed")
 	flags.StringVar(&config.TLS.Key, "tls-key", "", "a PEM `file` with that certificate's key")
 	flags.StringSliceVar(&config.TrustedProxies, "trusted-proxies", nil, "the `networks` whose X-Forwarded-For counts, or none; by default private ones, with --public-url and no TLS")
+	flags.StringVar(&config.MetricsListen, "metrics-listen", "", "an `address` at which to serve /metrics to Prometheus, without a token; by default none")
 	flags.StringVar(&logFormat, "log-format", "text", "how to write the log, on standard error: `text|json`")
 	flags.StringVar(&logLevel, "log-level", "info", "the least that is logged: `debug|info|warn|error`")
 	flags.StringVar(&config.ClientMetadataURL, "client-metadata-url", "", "the https `URL` of a public copy of /signin/client.json, where Toolwicket itself is not public")

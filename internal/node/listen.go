@@ -52,10 +52,15 @@ func (n *Node) serve(listener net.Listener, config *tls.Config, handler http.Han
 	}
 	limitConnections(server, n.config.MaxConnections)
 	go func() {
+		var err error
 		if config == nil {
-			n.failed <- server.Serve(listener)
+			err = server.Serve(listener)
 		} else {
-			n.failed <- server.ServeTLS(listener, "", "")
+			err = server.ServeTLS(listener, "", "")
+		}
+		select {
+		case n.failed <- err:
+		default: // One failure is enough to stop the node.
 		}
 	}()
 	return server

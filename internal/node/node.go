@@ -45,6 +45,8 @@ type Config struct {
 	TLS certfile.Files
 	// TrustedProxies are addresses and networks. Without any, they are guessed where there must be a proxy.
 	TrustedProxies []string
+	// MetricsListen is where Prometheus is served, if anywhere.
+	MetricsListen string
 	// ClientMetadataURL is where a copy of our OAuth client ID metadata document is hosted, if not here.
 	ClientMetadataURL string
 	// CAFile names further roots to trust for servers.

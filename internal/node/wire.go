@@ -12,6 +12,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/face/authserver"
 	"github.com/toolwicket/toolwicket/internal/face/console"
 	"github.com/toolwicket/toolwicket/internal/face/endpoint"
+	"github.com/toolwicket/toolwicket/internal/face/metrics"
 	"github.com/toolwicket/toolwicket/internal/outbound/egress"
 	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
@@ -37,6 +38,10 @@ import (
 func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	c, log := n.config, n.config.Log
 	guard, err := egress.New(egress.Options{CAFile: c.CAFile})
+	if err != nil {
+		return err
+	}
+	serveMetrics, err := n.listenForScrapes(ctx, guard)
 	if err != nil {
 		return err
 	}
@@ -124,6 +129,7 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 		return err
 	}
 	n.onClose(func(ctx context.Context) error { servers.Close(ctx); signIns.Close(); return nil })
+	serveMetrics(metrics.Config{Changes: changes, Connectors: connectors, Certificate: n.certificate, Ready: n.ready, Log: log})
 	n.working.Go(func() { runner.Run(running, grace) })
 	n.working.Go(func() { servers.Run(running) })
 	n.living.Go(func() { bus.Run(life) })

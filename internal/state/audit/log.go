@@ -9,6 +9,7 @@ package audit
 import (
 	"context"
 	"errors"
+	"iter"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -52,6 +53,7 @@ type Log struct {
 
 	draining sync.Mutex
 	batch    batch
+	observer func(iter.Seq[*store.AuditEntry])
 }
 
 // Open uses dir as the spool. What an earlier process left there is drained
@@ -124,7 +126,11 @@ func (l *Log) Drain(ctx context.Context) error {
 		if len(entries) == 0 {
 			return nil
 		}
-		return l.store.SaveAudit(ctx, entries, sumUsage(entries)...)
+		err := l.store.SaveAudit(ctx, entries, sumUsage(entries)...)
+		if err == nil {
+			l.tellObserver(entries)
+		}
+		return err
 	})
 }
 

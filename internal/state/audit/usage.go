@@ -16,7 +16,7 @@ func sumUsage(entries []store.AuditEntry) []*store.Usage {
 	sum := new(store.Usage)
 	for i := range entries {
 		e := &entries[i]
-		if e.Connector == "" || e.Outcome == "" || e.Outcome == NotSent || e.Outcome == Held || e.Outcome == Joined {
+		if !Forwarded(e) {
 			continue
 		}
 		hour := store.Time(e.At / time.Hour.Microseconds() * time.Hour.Milliseconds())

@@ -27,8 +27,9 @@ type Source struct {
 	store *store.Store
 	vault *vault.Vault
 
-	current atomic.Pointer[published]
-	stale   atomic.Bool
+	current   atomic.Pointer[published]
+	stale     atomic.Bool
+	confirmed atomic.Pointer[time.Time]
 
 	// turn is held by the one check of the store under way. Checks are numbered as they begin.
 	turn     chan struct{}
@@ -45,6 +46,7 @@ type published struct {
 func NewSource(ctx context.Context, s *store.Store, v *vault.Vault) (*Source, error) {
 	source := &Source{store: s, vault: v, turn: make(chan struct{}, 1)}
 	source.current.Store(&published{&Snapshot{Version: -1}, make(chan struct{})})
+	source.confirmed.Store(new(time.Now()))
 	return source, source.Refresh(ctx)
 }
 
@@ -78,6 +80,14 @@ func (s *Source) Ready() error {
 		return errStale
 	}
 	return nil
+}
+
+// Age returns the time since the snapshot was known to be the newest. A node that is alone always knows.
+func (s *Source) Age() time.Duration {
+	if !s.store.Shared() {
+		return 0
+	}
+	return time.Since(*s.confirmed.Load())
 }
 
 // Load returns the snapshot that q sees, sharing what it can with base.
@@ -172,8 +182,11 @@ func (s *Source) Run(ctx context.Context, bus *events.Bus, log *slog.Logger) {
 		err := s.Refresh(attempt)
 		cancel()
 		if err == nil {
+			s.confirmed.Store(&began)
 			if distrust.Reset(trustFor - time.Since(began)); s.stale.Swap(false) {
 				log.Info("The database is back; serving calls again")
+			} else if failing {
+				log.Info("The database is back")
 			}
 		} else if !failing && ctx.Err() == nil {
 			log.Warn("Could not confirm the configuration", "error", err)
