@@ -65,6 +65,7 @@ func TestNoSecretIsReadable(t *testing.T) {
 		for _, r := range hooks.Requests("") {
 			h.see("a notice", fmt.Sprint(r.HTTP.Header, string(r.Body)))
 		}
+		testenv.Contains(t, h.see("the metrics", h.Metrics()), "toolwicket_connector_up")
 		h.secrets = append(h.secrets, issuer.Secrets()...)
 		h.keep(readLine(t, h.path(datadir.OperatorToken)))
 		h.keep(readLine(t, h.path(datadir.Key)))
@@ -81,7 +82,7 @@ func TestNoSecretIsReadable(t *testing.T) {
 	})
 }
 
-// plantInFlags restarts the gateway with a password for PostgreSQL, if it has that, and returns the address.
+// plantInFlags restarts the gateway with metrics, and with a password in the address of any PostgreSQL, which it returns.
 func (h *hunt) plantInFlags() (database string) {
 	if i := slices.Index(h.Flags, "--database") + 1; i > 0 {
 		address := testenv.Must(url.Parse(h.Flags[i]))(h.t)
@@ -90,6 +91,7 @@ func (h *hunt) plantInFlags() (database string) {
 		}
 		h.Flags[i], database = address.String(), address.String()
 	}
+	h.Flags = append(h.Flags, testenv.WithMetrics...)
 	h.Restart()
 	return database
 }

@@ -3,6 +3,7 @@ package soak
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,8 +28,15 @@ type gauge struct {
 func (s *soak) gauges() []*gauge {
 	return []*gauge{
 		{name: "resident KiB", read: func() int { return s.gateway.Memory("RssAnon") >> 10 }},
-		{name: "descriptors", read: s.gateway.Descriptors, kept: 10},
+		{name: "descriptors", read: s.gateway.Descriptors, kept: 15},
+		{name: "goroutines", read: s.goroutines, kept: 10},
 	}
+}
+
+func (s *soak) goroutines() (n int) {
+	_, value, _ := strings.Cut(s.gateway.Metrics(), "\ngo_goroutines ")
+	testenv.Must(fmt.Sscan(value, &n))(s.t)
+	return n
 }
 
 func (g *gauge) judge(t *testing.T) {

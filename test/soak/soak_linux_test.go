@@ -36,7 +36,7 @@ type soak struct {
 }
 
 func TestSoak(t *testing.T) {
-	s := &soak{t: t, gateway: testenv.Serve(t), files: t.TempDir()}
+	s := &soak{t: t, gateway: testenv.Serve(t, testenv.WithMetrics...), files: t.TempDir()}
 	s.operator = nodetest.Operator{T: t, Dir: datadir.Dir(s.gateway.Dir)}
 	s.command("host", "allow", "127.0.0.1")
 	s.command("setting", "set", "approval-hold", "0s")
