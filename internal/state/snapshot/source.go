@@ -17,7 +17,7 @@ import (
 const Topic = "configuration"
 
 const (
-	pollEvery = 500 * time.Millisecond
+	pollEvery = 250 * time.Millisecond
 	// trustFor is how long a node serves a snapshot that it cannot confirm.
 	trustFor = 28 * time.Second
 )
