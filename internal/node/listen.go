@@ -52,15 +52,10 @@ func (n *Node) serve(listener net.Listener, config *tls.Config, handler http.Han
 	}
 	limitConnections(server, n.config.MaxConnections)
 	go func() {
-		var err error
 		if config == nil {
-			err = server.Serve(listener)
+			n.fail(server.Serve(listener))
 		} else {
-			err = server.ServeTLS(listener, "", "")
-		}
-		select {
-		case n.failed <- err:
-		default: // One failure is enough to stop the node.
+			n.fail(server.ServeTLS(listener, "", ""))
 		}
 	}()
 	return server

@@ -137,6 +137,16 @@ func (n *Node) runClosers() error {
 	return errors.Join(errs...)
 }
 
+// fail reports the first reason why the node cannot go on.
+func (n *Node) fail(err error) {
+	if err != nil {
+		select {
+		case n.failed <- err:
+		default:
+		}
+	}
+}
+
 // Failed gets an error if the node stops serving by itself.
 func (n *Node) Failed() <-chan error { return n.failed }
 

@@ -2,8 +2,6 @@ package node
 
 import (
 	"context"
-	"crypto/hkdf"
-	"crypto/sha256"
 	"net/http"
 
 	"github.com/toolwicket/toolwicket/internal/core/buffer"
@@ -25,6 +23,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/approval"
+	"github.com/toolwicket/toolwicket/internal/work/backup"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 	"github.com/toolwicket/toolwicket/internal/work/consent"
 	"github.com/toolwicket/toolwicket/internal/work/dispatch"
@@ -96,7 +95,7 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	}
 	notices := &notice.Service{Changes: changes, Vault: st.vault, Jobs: runner, Transport: servers.Transport, PublicURL: n.URL}
 	approvals := &approval.Desk{
-		Changes: changes, Vault: st.vault, Jobs: runner, Notices: notices, Key: st.subkey("approvals"), PublicURL: n.URL, Stopping: running.Done(),
+		Changes: changes, Vault: st.vault, Jobs: runner, Notices: notices, Key: st.keys.Subkey("approvals"), PublicURL: n.URL, Stopping: running.Done(),
 	}
 	dispatcher := &dispatch.Dispatcher{Snapshots: snapshots, Store: st.store, Audit: auditLog, Servers: servers, Approvals: approvals, Bus: bus, Vault: st.vault, Log: log}
 	connectors := &connector.Service{Changes: changes, Vault: st.vault, Jobs: runner, Servers: servers, SignIns: signIns, Approvals: approvals, Notices: notices, Log: log}
@@ -106,14 +105,15 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 		Changes: changes, Vault: st.vault, Guard: guard, PublicURL: n.URL, FolderCredential: operatorToken, Proxies: proxies,
 		RemoveConnector: connectors.Remove, PruneSoon: workspaces.PruneSoon,
 	}
-	consents := consent.New(consent.Config{Changes: changes, Guard: guard, Key: [32]byte(st.subkey("consents")), Issuer: n.URL, Aliases: front.aliases()})
+	consents := consent.New(consent.Config{Changes: changes, Guard: guard, Key: st.keys.TicketKey(), Issuer: n.URL, Aliases: front.aliases()})
 	followups := &followup.Service{Changes: changes, Jobs: runner, Dispatcher: dispatcher, Connectors: connectors, Notices: notices, PublicURL: n.URL}
 	dispatcher.Builtins, connectors.EndRuns = followups.Tools(), followups.EndRuns
 	servers.OnListChanged, signIns.OnEnded = connectors.Nudge, connectors.GrantEnded
 
 	n.Services = api.Services{People: people, Consents: consents, Workspaces: workspaces, Connectors: connectors, Agents: agents, Approvals: approvals, Followups: followups, Notices: notices}
+	n.Services.Backups = backup.New(changes, st.vault)
 	n.endpoint = endpoint.New(endpoint.Config{
-		Snapshots: snapshots, Dispatcher: dispatcher, Consents: consents, Bus: bus, Key: st.subkey("sessions"), Budget: budget.Share(), Stopping: running.Done(),
+		Snapshots: snapshots, Dispatcher: dispatcher, Consents: consents, Bus: bus, Key: st.keys.Subkey("sessions"), Budget: budget.Share(), Stopping: running.Done(),
 	})
 	front.route(n.endpoint, api.New(n.Services, log), console.New(console.Config{Services: n.Services, PublicURL: n.URL, Log: log}), n.ready)
 	authserver.Mount(front.rest, consents, log)
@@ -135,10 +135,6 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	n.living.Go(func() { bus.Run(life) })
 	n.living.Go(func() { snapshots.Run(life, bus, log) })
 	n.living.Go(func() { auditLog.Run(life) })
+	n.living.Go(func() { n.fail(st.keys.Watch(life, st.store)) })
 	return nil
-}
-
-func (s *state) subkey(purpose string) []byte {
-	key, _ := hkdf.Expand(sha256.New, s.signingKey, purpose, sha256.Size) // It fails only for lengths far above this.
-	return key
 }

@@ -40,6 +40,7 @@ var consoleRows = []row{
 	{route: "GET /installation", need: operator},
 	{route: "POST /installation/workspaces", need: operator, body: "name=<name>"},
 	{route: "POST /installation/workspaces/<workspace>/remove", need: operator},
+	{route: "POST /installation/backup", need: operator},
 	{route: "POST /installation/sso", need: operator, body: "issuer=<webhook>&client-id=<name>", then: fault.Unsupported},
 	{route: "POST /installation/sso/remove", need: operator},
 	{route: "POST /installation/people/<person>", need: operator},

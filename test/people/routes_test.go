@@ -142,6 +142,7 @@ var apiRows = []row{
 	{route: "POST /people/<person>/reset", need: operator},
 	{route: "POST /workspaces", need: operator, body: `{"name":"<name>"}`},
 	{route: "DELETE /workspaces/<workspace>", need: operator},
+	{route: "POST /backup", need: operator},
 	{route: "GET /audit", need: operator},
 	{route: "GET /audit/export", need: operator},
 
@@ -328,6 +329,8 @@ var byDesign = map[[2]string]fault.Code{
 	// Without a person's token one is a newcomer, who must give a password.
 	{"POST /links/redeem", "a stranger"}:      fault.Invalid,
 	{"POST /links/redeem", "the data folder"}: fault.Invalid,
+	// Whoever has the folder can read the store anyway.
+	{"POST /backup", "the data folder"}: "",
 }
 
 func TestEveryRouteForEveryCaller(t *testing.T) {
@@ -341,7 +344,10 @@ func TestEveryRouteForEveryCaller(t *testing.T) {
 				if usedUp {
 					request, body = s.fill(r)
 				}
-				refusal := cmp.Or(byDesign[[2]string{r.route, c.name}], r.refusal(c))
+				refusal, designed := byDesign[[2]string{r.route, c.name}]
+				if !designed {
+					refusal = r.refusal(c)
+				}
 				got := s.send(c.token, request, body)
 				if want := cmp.Or(refusal, r.then); got.code != want {
 					t.Errorf("%s by %s: got %d %.300s, want the code %q", r.route, c.name, got.status, got.body, want)

@@ -22,6 +22,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/approval"
+	"github.com/toolwicket/toolwicket/internal/work/backup"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 	"github.com/toolwicket/toolwicket/internal/work/consent"
 	"github.com/toolwicket/toolwicket/internal/work/followup"
@@ -50,6 +51,7 @@ type Services struct {
 	Notices    *notice.Service
 	Consents   *consent.Service
 	People     *identity.Service
+	Backups    *backup.Service
 }
 
 type server struct {
@@ -79,6 +81,7 @@ func New(services Services, log *slog.Logger) http.Handler {
 	s.grantRoutes()
 	s.operatorRoutes()
 	s.ssoRoutes()
+	s.backupRoutes()
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		s.writeFailure(w, fault.New(fault.NotFound, "The API has no such route.").Then("See %s/openapi.json.", Prefix))
 	})

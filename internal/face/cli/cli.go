@@ -21,7 +21,6 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/tooldef"
 	"github.com/toolwicket/toolwicket/internal/state/datadir"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
-	"github.com/toolwicket/toolwicket/internal/state/vault"
 )
 
 // An App is one run of the command line.
@@ -45,11 +44,7 @@ func New(stdin io.Reader, stdout, stderr io.Writer) *App {
 		a.hostCommands(), a.serviceTokenCommands(), a.returnCommands(), a.settingCommands(), a.noticeCommands(), a.auditCommands(),
 		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.joinCommand(),
 		a.memberCommands(), a.personCommands(), a.personalTokenCommands(), a.grantCommands(), a.ssoCommands(), a.workspaceCommands(),
-		group("key", "Make the key that encrypts secrets",
-			a.Command("new", "Print a value for TOOLWICKET_KEY", 0, 0, func(context.Context, []string) error {
-				key := vault.NewKey().Reveal()
-				return a.Print(map[string]string{"key": key}, key+"\n")
-			})),
+		a.keyCommands(), a.backupCommand(), a.restoreCommand(),
 		a.Command("version", "Print the version", 0, 0, func(context.Context, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			return a.Print(map[string]string{"version": mcp.Version, "go": runtime.Version(), "platform": platform},

@@ -60,6 +60,8 @@ func (q *request) installationPage() error {
 	return q.page(f, installationPage(f, people, provider))
 }
 
+func (q *request) downloadBackup() error { return q.ServeBackup(q.ctx, q.w, q.scope.Actor, q.Log) }
+
 func (q *request) addWorkspace() error {
 	added, err := q.People.AddWorkspace(q.ctx, q.scope.Actor, q.form("name"))
 	if err != nil {

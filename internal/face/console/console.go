@@ -70,6 +70,7 @@ func Routes() []Route {
 		private("GET /installation", (*request).installationPage),
 		private("POST /installation/workspaces", (*request).addWorkspace),
 		private("POST /installation/workspaces/{id}/remove", (*request).removeWorkspace),
+		private("POST /installation/backup", (*request).downloadBackup),
 		private("POST /installation/sso", (*request).setProvider),
 		private("POST /installation/sso/remove", (*request).removeProvider),
 		private("POST /installation/people/{id}", (*request).editPerson),

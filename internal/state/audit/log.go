@@ -126,6 +126,7 @@ func (l *Log) Drain(ctx context.Context) error {
 		if len(entries) == 0 {
 			return nil
 		}
+		l.resealLeftovers(entries)
 		err := l.store.SaveAudit(ctx, entries, sumUsage(entries)...)
 		if err == nil {
 			l.tellObserver(entries)

@@ -58,7 +58,7 @@ type Detail struct {
 // Encode returns d as an entry of the workspace stores it, with its arguments sealed.
 func (l *Log) Encode(workspace string, d Detail) (_ string, err error) {
 	if d.Arguments != nil {
-		if d.Arguments, err = l.vault.Seal(d.Arguments, "audit", workspace); err != nil {
+		if d.Arguments, err = l.vault.Seal(d.Arguments, argumentsBinding(workspace)...); err != nil {
 			return "", err
 		}
 	}
@@ -164,7 +164,7 @@ func (l *Log) entry(row *store.AuditEntry, live []int64) (*Entry, error) {
 	var d Detail
 	err := json.Unmarshal([]byte(row.Detail), &d)
 	if err == nil && d.Arguments != nil {
-		e.Arguments, err = l.vault.Unseal(d.Arguments, "audit", row.Workspace)
+		e.Arguments, err = l.vault.Unseal(d.Arguments, argumentsBinding(row.Workspace)...)
 	}
 	e.Detail, e.Person, e.Approval, e.Approver = d.Text, d.Person, d.Approval, d.Approver
 	return e, err

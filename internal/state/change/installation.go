@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/state/audit"
+	"github.com/toolwicket/toolwicket/internal/state/vault"
 )
 
 // Installation stands for a workspace in the audit entries of actions outside any.
@@ -29,3 +31,6 @@ func (c *Change) RecordIn(ctx context.Context, workspace string, a Action, forma
 	c.recorded = true
 	return c.writer.Record(ctx, c.Tx, Scope{c.Actor, workspace}, a, format, args...)
 }
+
+// Offline returns a writer for work on a store that no node serves. It can only [Writer.Record].
+func Offline(v *vault.Vault) *Writer { return &Writer{Audit: audit.Offline(v)} }

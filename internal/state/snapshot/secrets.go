@@ -102,8 +102,6 @@ type sealedSecrets struct {
 	Next         *sealedSecrets    `json:"next,omitzero"`
 }
 
-// binding ties sealed secrets to their row, so that someone who can write to
-// the database cannot move them to a connector of their own.
 func (s *Secrets) revealed() sealedSecrets {
 	sealed := sealedSecrets{Address: s.Address.Reveal(), Bearer: s.Bearer.Reveal(), Headers: map[string]string{}}
 	for name, value := range s.Headers {

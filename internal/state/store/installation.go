@@ -28,14 +28,19 @@ func (t *Tx) AdvanceToNow(ctx context.Context) (before int64, err error) {
 	return before, err
 }
 
-// SigningKey returns the sealed signing key, which is fresh if there was none.
-func (t *Tx) SigningKey(ctx context.Context, fresh []byte) ([]byte, error) {
-	return value[[]byte](ctx, t.Queries, "UPDATE installation SET sealed = COALESCE(sealed, ?) RETURNING sealed", fresh)
+// Keyring returns the sealed keyring, or nil if the store is new.
+func (q Queries) Keyring(ctx context.Context) ([]byte, error) {
+	return value[[]byte](ctx, q, "SELECT sealed FROM installation")
 }
 
-// HasSigningKey reports whether anything in the store has been sealed yet.
-func (q Queries) HasSigningKey(ctx context.Context) (bool, error) {
-	return value[bool](ctx, q, "SELECT sealed IS NOT NULL FROM installation")
+// LockKeyring is Keyring in turn with changes, on any node.
+func (t *Tx) LockKeyring(ctx context.Context) ([]byte, error) {
+	return value[[]byte](ctx, t.Queries, "UPDATE installation SET sealed = sealed RETURNING sealed")
+}
+
+// SaveKeyring replaces the keyring that the transaction has locked.
+func (t *Tx) SaveKeyring(ctx context.Context, sealed []byte) error {
+	return t.exec(ctx, "UPDATE installation SET sealed = ?", sealed)
 }
 
 // A Workspace is one team or project.

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"embed"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/pressly/goose/v3"
@@ -16,23 +17,42 @@ import (
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
+// history holds the script that leads to each format from the one before.
+var history = func() (scripts []string) {
+	// Embedded files cannot fail to be read.
+	names, _ := fs.Glob(migrationFiles, "migrations/*.sql")
+	for _, name := range names {
+		text, _ := migrationFiles.ReadFile(name)
+		scripts = append(scripts, string(text))
+	}
+	return scripts
+}()
+
+// Format returns the newest format of the store, which is the one that is written.
+func Format() int { return len(history) }
+
+const versionTable = "migrations"
+
 var forPostgres = strings.NewReplacer(" INTEGER", " BIGINT", " BLOB", " BYTEA", " WITHOUT ROWID", "")
 
-func (s *Store) migrate(ctx context.Context) error {
-	migrations, err := s.migrations()
-	if err != nil {
-		return err
+func scripts(postgres bool) []string {
+	scripts := slices.Clone(history)
+	for i := 0; postgres && i < len(scripts); i++ {
+		scripts[i] = forPostgres.Replace(scripts[i])
 	}
-	dialect := goose.DialectSQLite3
-	options := []goose.ProviderOption{goose.WithGoMigrations(migrations...), goose.WithTableName("migrations")}
+	return scripts
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	options := []goose.ProviderOption{goose.WithGoMigrations(s.migrations()...), goose.WithTableName(versionTable)}
 	if s.Shared() {
 		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
 		if err != nil {
 			return err
 		}
-		dialect, options = goose.DialectPostgres, append(options, goose.WithSessionLocker(locker))
+		options = append(options, goose.WithSessionLocker(locker))
 	}
-	provider, err := goose.NewProvider(dialect, s.writer.DB, nil, options...)
+	provider, err := goose.NewProvider(s.dialect(), s.writer.DB, nil, options...)
 	if err != nil {
 		return err
 	}
@@ -42,33 +62,27 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if known := int64(len(migrations)); version > known {
-		return fault.New(fault.Conflict, "The store has format %d, and this Toolwicket knows formats up to %d.", version, known).
+	if version > int64(Format()) {
+		return fault.New(fault.Conflict, "The store has format %d, and this Toolwicket knows formats up to %d.", version, Format()).
 			Then("Run the newer Toolwicket that wrote it.")
 	}
 	_, err = provider.Up(ctx)
 	return err
 }
 
-func (s *Store) migrations() ([]*goose.Migration, error) {
-	names, err := fs.Glob(migrationFiles, "migrations/*.sql")
-	if err != nil {
-		return nil, err
+func (s *Store) dialect() goose.Dialect {
+	if s.Shared() {
+		return goose.DialectPostgres
 	}
-	migrations := make([]*goose.Migration, len(names))
-	for i, name := range names {
-		text, err := migrationFiles.ReadFile(name)
-		if err != nil {
-			return nil, err
-		}
-		script := string(text)
-		if s.Shared() {
-			script = forPostgres.Replace(script)
-		}
-		migrations[i] = goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
+	return goose.DialectSQLite3
+}
+
+func (s *Store) migrations() (migrations []*goose.Migration) {
+	for i, script := range scripts(s.Shared()) {
+		migrations = append(migrations, goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
 			_, err := tx.ExecContext(ctx, script)
 			return err
-		}}, nil)
+		}}, nil))
 	}
-	return migrations, nil
+	return migrations
 }

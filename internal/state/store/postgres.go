@@ -28,6 +28,14 @@ const (
 
 // OpenPostgres opens the database at a postgres:// address.
 func OpenPostgres(ctx context.Context, address string) (*Store, error) {
+	s, err := connectPostgres(address)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, s)
+}
+
+func connectPostgres(address string) (*Store, error) {
 	config, err := pgx.ParseConfig(address)
 	if err != nil { // The library's error repeats the address, and may miss the password in it.
 		return nil, fault.New(fault.Invalid, "The database address cannot be read.").
@@ -43,7 +51,7 @@ func OpenPostgres(ctx context.Context, address string) (*Store, error) {
 	config.DialFunc = s.sockets.track(config.DialFunc)
 	// Reads have a pool of their own, so they go on while every writer waits for a lock.
 	s.readers, s.writer = newPool(config, 6, keepAlives), newPool(config, 10, keepAlives+";"+lockLimit)
-	return open(ctx, s)
+	return s, nil
 }
 
 func newPool(config *pgx.ConnConfig, size int, setUp string) *sqlx.DB {

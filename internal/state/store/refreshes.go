@@ -24,3 +24,9 @@ func (t *Tx) DeleteEndedGrants(ctx context.Context, agent, person string, before
 	return t.exec(ctx, "DELETE FROM tokens WHERE agent_uid = ? AND person_id = ? AND client <> '' AND created_at < ? AND (revoked_at <> 0 OR expires_at <= ?)",
 		agent, person, before, Now())
 }
+
+// RevokeGrants revokes every client's grant, and counts them. No node may be running.
+func (t *Tx) RevokeGrants(ctx context.Context) (int, error) {
+	ids, err := list[string](ctx, t.Queries, "UPDATE tokens SET revoked_at = ? WHERE client <> '' AND revoked_at = 0 RETURNING id", Now())
+	return len(ids), err
+}

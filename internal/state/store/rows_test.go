@@ -17,15 +17,14 @@ import (
 
 var binary = []byte{0, 0xff, '\\', 'x', '\''}
 
-func TestFirstSigningKeyStays(t *testing.T) {
+func TestKeyringIsKept(t *testing.T) {
 	onEach(t, func(d db) {
-		d.is(d.HasSigningKey(d.ctx))(false)
+		d.is(d.Keyring(d.ctx))([]byte(nil))
 		d.write(func(tx *store.Tx) error {
-			d.is(tx.SigningKey(d.ctx, binary))(binary)
-			d.is(tx.SigningKey(d.ctx, []byte("second")))(binary)
-			return nil
+			d.is(tx.LockKeyring(d.ctx))([]byte(nil))
+			return tx.SaveKeyring(d.ctx, binary)
 		})
-		d.is(d.HasSigningKey(d.ctx))(true)
+		d.is(d.Keyring(d.ctx))(binary)
 	})
 }
 

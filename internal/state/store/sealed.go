@@ -8,7 +8,8 @@ import (
 )
 
 // Every sealed value in the store has its binding here, which says what it is
-// for and ties it to its row. Stored secrets depend on these.
+// for and ties it to its row, so that someone who can write to the database
+// cannot move it to a row of their own. Stored secrets depend on these.
 
 // Binding is that of the connector's secrets.
 func (c *Connector) Binding() []string { return []string{"connector", c.Workspace, c.UID, c.Origin} }

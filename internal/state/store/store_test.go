@@ -62,7 +62,8 @@ var errUndo = errors.New("undo")
 func TestEveryQueryIsUnderstood(t *testing.T) {
 	onEach(t, func(d db) {
 		for method := range reflect.TypeFor[*store.Tx]().Methods() {
-			if method.Name == "AfterCommit" || method.Name == "Notify" && !d.Shared() {
+			// The statements that copy rows are made from a table, and restore_test.go runs them.
+			if method.Name == "AfterCommit" || method.Name == "EachRow" || method.Name == "InsertRows" || method.Name == "Notify" && !d.Shared() {
 				continue
 			}
 			err := d.Write(d.ctx, func(tx *store.Tx) error {

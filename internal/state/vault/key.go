@@ -13,7 +13,7 @@ import (
 )
 
 // NewKey returns a new key as one line of text that needs no quoting in a shell.
-// It is a Tink keyset, which has room for older keys beside the current one.
+// It is a Tink keyset of one key.
 func NewKey() secret.Value {
 	var encoded bytes.Buffer
 	keys, err := keyset.NewHandle(aead.AES256GCMKeyTemplate())
@@ -32,4 +32,16 @@ func decodeKey(key secret.Value) (*keyset.Handle, error) {
 		return nil, err
 	}
 	return insecurecleartextkeyset.Read(keyset.NewBinaryReader(bytes.NewReader(encoded)))
+}
+
+func addKey(to *keyset.Manager, key secret.Value) (id uint32, err error) {
+	keys, err := decodeKey(key)
+	if err != nil {
+		return 0, err
+	}
+	entry, err := keys.Primary()
+	if err != nil {
+		return 0, err
+	}
+	return to.AddKey(entry.Key())
 }

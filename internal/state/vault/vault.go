@@ -8,31 +8,60 @@ package vault
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/tink-crypto/tink-go/v2/aead"
+	"github.com/tink-crypto/tink-go/v2/core/cryptofmt"
+	"github.com/tink-crypto/tink-go/v2/keyset"
 	"github.com/tink-crypto/tink-go/v2/tink"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/secret"
 )
 
-// A Vault seals and unseals with one key. It is safe for concurrent use.
+// A Vault seals with one key, and unseals with that and those that it has
+// replaced. It is safe for concurrent use.
 type Vault struct {
-	cipher tink.AEAD
+	cipher  tink.AEAD
+	id      string
+	retired []string
 }
 
-// Open returns the vault of a key made by [NewKey].
-func Open(key secret.Value) (*Vault, error) {
+// Open returns the vault of keys made by [NewKey].
+func Open(key secret.Value, retired ...secret.Value) (*Vault, error) {
 	keys, err := decodeKey(key)
 	if err != nil {
 		return nil, badKey()
 	}
-	cipher, err := aead.New(keys)
+	v, all := &Vault{id: formatID(keys.KeysetInfo().GetPrimaryKeyId())}, keyset.NewManagerFromHandle(keys)
+	for _, key := range retired {
+		id, err := addKey(all, key)
+		if err != nil {
+			return nil, badKey()
+		}
+		v.retired = append(v.retired, formatID(id))
+	}
+	if keys, err = all.Handle(); err == nil {
+		v.cipher, err = aead.New(keys)
+	}
 	if err != nil {
 		return nil, badKey()
 	}
-	return &Vault{cipher: cipher}, nil
+	return v, nil
 }
+
+// KeyID names the key that seals. It is no secret.
+func (v *Vault) KeyID() string { return v.id }
+
+// KeyIDOf names the key that a value says it was sealed with, or is empty.
+func KeyIDOf(sealed []byte) string {
+	if len(sealed) < cryptofmt.NonRawPrefixSize || sealed[0] != cryptofmt.TinkStartByte {
+		return ""
+	}
+	return formatID(binary.BigEndian.Uint32(sealed[1:]))
+}
+
+func formatID(id uint32) string { return fmt.Sprintf("%08x", id) }
 
 // badKey leaves out the cause, which could quote the key.
 func badKey() error {
@@ -49,14 +78,29 @@ func (v *Vault) Seal(plain []byte, binding ...string) ([]byte, error) {
 	return sealed, nil
 }
 
+// ErrUnseal is the failure to unseal.
+var ErrUnseal = fault.New(fault.Internal, "A stored secret cannot be decrypted: the key is another one, or the record was altered.").
+	Then("Start Toolwicket with its original key, or enter the secret again.")
+
 // Unseal returns what was sealed with this key and the very same binding.
 func (v *Vault) Unseal(sealed []byte, binding ...string) ([]byte, error) {
 	plain, err := v.cipher.Decrypt(sealed, associatedData(binding))
 	if err != nil {
-		return nil, fault.New(fault.Internal, "A stored secret cannot be decrypted: the key is another one, or the record was altered.").
-			Then("Start Toolwicket with its original key, or enter the secret again.")
+		return nil, ErrUnseal
 	}
 	return plain, nil
+}
+
+// Reseal seals anew what a retired key has sealed. For anything else it returns nil.
+func (v *Vault) Reseal(sealed []byte, binding ...string) ([]byte, error) {
+	if !slices.Contains(v.retired, KeyIDOf(sealed)) {
+		return nil, nil
+	}
+	plain, err := v.Unseal(sealed, binding...)
+	if err != nil {
+		return nil, err
+	}
+	return v.Seal(plain, binding...)
 }
 
 // associatedData puts each part after its length, so that ("ab", "c") and

@@ -93,6 +93,9 @@ func ending(r *store.Approval) *fault.Failure {
 	case Failed:
 		return fault.New(fault.NotRun, "This call did not run. %s", r.Note).Then("Make it again if it is still wanted.")
 	}
-	return fault.New(fault.OutcomeUnknown, "The call was approved and started, and then Toolwicket stopped before its answer came.").
-		Then("It may have run: look before repeating it.")
+	why := "The call was approved and started, and then Toolwicket stopped before its answer came."
+	if r.Note == restoredNote {
+		why = restoredNote
+	}
+	return fault.New(fault.OutcomeUnknown, "%s", why).Then("It may have run: look before repeating it.")
 }

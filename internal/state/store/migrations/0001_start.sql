@@ -4,7 +4,7 @@
 CREATE TABLE installation (
     id      INTEGER PRIMARY KEY CHECK (id = 1),
     version INTEGER NOT NULL, -- grows with each change; updating it orders them
-    sealed  BLOB              -- the signing key; it also proves the vault's key right
+    sealed  BLOB              -- the keyring; it also proves the vault's key right
 );
 INSERT INTO installation (id, version) VALUES (1, 0);
 
