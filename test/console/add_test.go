@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/mcptest/oauthtest"
+	"github.com/toolwicket/toolwicket/internal/work/connector"
 )
 
 // paste starts to add what a text describes.
@@ -137,4 +138,38 @@ func TestAddingSeveralPastedServersLosesNothingTyped(t *testing.T) {
 	b.see("Vault is added")
 	b.click("Connectors")
 	b.see("open OK 2 wiki", "Vault OK 2 vault")
+}
+
+func TestANewCredentialWaitsForItsSignIn(t *testing.T) {
+	t.Parallel()
+	s, issuer := serve(t), oauthtest.NewServer(t, oauthtest.Options{})
+	server := notes(t, mcptest.Options{Intercept: issuer.Protect(oauthtest.Protection{})})
+	agent := s.client(s.AddAgent("claude"))
+	s.Connect("notes", server.URL, "--agent", "claude", "--header-file", s.File("X-Tenant: north"))
+	var link connector.SignInLink
+	s.JSON(&link, "connector", "signin", "notes")
+	b := s.visitor()
+	b.open(link.URL)
+	b.see("Toolwicket can use notes now", "toolwicket connector accept notes")
+	b.inspect("signed-in")
+	s.Must("connector", "accept", "notes", "--yes")
+
+	b = s.signedIn(home + "/connectors/notes")
+	b.click("Update credentials")
+	b.fill("Value", "south")
+	b.click("Each person signs in, and their agents use their own account")
+	b.click("Check and save")
+	b.see("A new credential waits for a sign-in")
+	b.inspect("connector-replacing")
+	if r := agent.Call("notes_search", "{}"); r.Text() != "{}" {
+		t.Errorf("before the new sign-in: %s", r.Body)
+	}
+	b.click("Sign in")
+	b.click("connect yours")
+	b.click("Sign in")
+	b.see("Sign out")
+	b.inspect("accounts")
+	if lists := server.Requests("tools/list"); lists[len(lists)-1].HTTP.Header.Get("X-Tenant") != "south" {
+		t.Errorf("afterwards the server got %v", lists[len(lists)-1].HTTP.Header)
+	}
 }

@@ -165,6 +165,12 @@ func (b *browser) click(name string) {
 	b.do(chromedp.MouseClickXY(p.X, p.Y))
 }
 
+// unfold opens every fold.
+func (b *browser) unfold() {
+	b.t.Helper()
+	b.until(`(document.querySelectorAll("main details").forEach((fold) => (fold.open = true)), true)`)
+}
+
 // fill replaces the text of a field.
 func (b *browser) fill(name, text string) {
 	b.t.Helper()

@@ -2,9 +2,12 @@ package console_test
 
 import (
 	"context"
+	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,9 +18,22 @@ import (
 
 var stopChromium = func() {}
 
+// skipped says that some test lacked a program.
+var skipped atomic.Bool
+
+// TestMain fails a whole run that has left a page uninspected.
 func TestMain(m *testing.M) {
-	defer func() { stopChromium() }()
-	m.Run()
+	code := m.Run()
+	stopChromium()
+	whole := !skipped.Load()
+	for _, filter := range []string{"test.run", "test.skip", "test.list"} {
+		whole = whole && flag.Lookup(filter).Value.String() == ""
+	}
+	if missing := uninspected(); code == 0 && whole && missing != nil {
+		fmt.Fprintf(os.Stderr, "FAIL: no test inspects %q\n", missing)
+		code = 1
+	}
+	os.Exit(code)
 }
 
 // startChromium starts the one process that all tests share. It can reach only 127.0.0.1.
@@ -39,6 +55,7 @@ var startChromium = sync.OnceValues(func() (context.Context, error) {
 
 func chromium(t *testing.T) context.Context {
 	t.Helper()
+	t.Cleanup(func() { skipped.CompareAndSwap(false, t.Skipped()) })
 	if _, err := exec.LookPath("chromium"); err != nil {
 		testenv.Missing(t, "Chromium", "put chromium on the PATH, or run .ci/run once")
 	}

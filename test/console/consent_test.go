@@ -37,6 +37,12 @@ func TestAnOfficialClientSignsInWithOnlyTheAddress(t *testing.T) {
 			b.see("An <b>editor</b>", "http://127.0.0.1:", "a program on your computer", "idle")
 			b.seeNo("closed")
 			inspect(b, "consent")
+			if asked := ask[string](b, "location.href"); kind == "client" {
+				b.open(strings.Replace(asked, "S256", "plain", 1))
+				b.see("This client cannot sign in", "Go back to the client")
+				b.inspect("consent-flawed")
+				b.open(asked)
+			}
 			b.click("writer in default")
 			b.click("Allow")
 			b.see("Back at the client")

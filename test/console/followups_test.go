@@ -74,6 +74,7 @@ func TestAFollowupFromItsCategoryToItsChart(t *testing.T) {
 	b.inspect("start")
 	b.click("Start")
 	b.see("Waits for the change", "Baseline 120", "Threshold 200")
+	b.inspect("run-waiting")
 	shipped.Store(true)
 	b.click("It has shipped")
 	b.see("Failed. Latency reached 240, which is not under the budget of 200.", "<b>Busy</b>")

@@ -13,15 +13,27 @@ import (
 	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
-func TestALocalServerFromThePasteToItsRefusedHosts(t *testing.T) {
-	t.Parallel()
+func needsSandbox(t *testing.T) {
+	t.Helper()
 	if _, err := exec.LookPath("bwrap"); err != nil {
 		testenv.Missing(t, "bubblewrap", "install it, or run .ci/run as root")
 	}
-	inmate, docs := filepath.Join(t.TempDir(), "inmate"), t.TempDir()
+}
+
+// buildInmate returns a local server that tries what it is told to.
+func buildInmate(t *testing.T) string {
+	t.Helper()
+	inmate := filepath.Join(t.TempDir(), "inmate")
 	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", inmate, "../local/testdata/inmate").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
+	return inmate
+}
+
+func TestALocalServerFromThePasteToItsRefusedHosts(t *testing.T) {
+	t.Parallel()
+	needsSandbox(t)
+	inmate, docs := buildInmate(t), t.TempDir()
 	s := serve(t)
 	agent := s.client(s.AddAgent("claude", "--allow", "*"))
 	try := func(do, with string) string {

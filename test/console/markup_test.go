@@ -2,8 +2,11 @@ package console_test
 
 import (
 	"encoding/csv"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -12,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 // awkward holds markup, a change of direction, a zero-width space and a tag character.
@@ -30,7 +34,7 @@ func awkwardTool(name, description string) string {
 // showsAsText opens every fold, and checks that the awkward words show and have no effect.
 func (b *browser) showsAsText(where string) {
 	b.t.Helper()
-	b.until(`(document.querySelectorAll("main details").forEach((fold) => (fold.open = true)), true)`)
+	b.unfold()
 	b.until("document.body.textContent.includes(%s)", awkwardShown)
 	if ask[bool](b, `!!document.querySelector("[data-planted]")`) {
 		b.t.Errorf("%s: the markup became an element", where)
@@ -95,6 +99,70 @@ func TestAServersWordsShowAsText(t *testing.T) {
 	b.in("#result").see("<b data-planted>bold</b>")
 	b.in("#health").see("Failing")
 	b.showsAsText("the failure")
+}
+
+func TestAFollowupsWordsShowAsText(t *testing.T) {
+	t.Parallel()
+	var broken atomic.Bool
+	s, server := serve(t), mcptest.NewServer(t, mcptest.Options{
+		Tools: []string{strings.Replace(awkwardTool("alerts"+awkward, "Lists"), `"inputSchema"`, `"annotations":{"readOnlyHint":true},"inputSchema"`, 1)},
+		Call: func(*mcptest.Request) string {
+			if broken.Load() {
+				return fmt.Sprintf(`{"content":[{"type":"text","text":"%s"}],"isError":true}`, awkward)
+			}
+			return fmt.Sprintf(`{"content":[],"structuredContent":{"list %[1]s":[{"id":"%[1]s"}],"ids":["%[1]s"]}}`, awkward)
+		},
+	})
+	s.Connect("odd", server.URL, "--category", "observability")
+	b := s.signedIn(home + "/connectors/odd")
+	b.click("No new alerts")
+	b.showsAsText("the binding's form")
+	b.fill("Arguments", fmt.Sprintf(`{"key %[1]s":"%[1]s"}`, awkward))
+	b.fill("Value", "result.ids")
+	b.click("Preview")
+	b.see("The value is", "Found in the result")
+	b.showsAsText("the preview")
+	b.click("Bind")
+	b.see("Unbind")
+	b.showsAsText("the binding")
+
+	b.fill("Task (optional)", awkward)
+	b.fill("Window", "1s")
+	b.fill("Every (optional)", "400ms")
+	b.click("Start")
+	b.see("Waits for the change")
+	broken.Store(true)
+	b.click("It has shipped")
+	b.see("Inconclusive")
+	b.showsAsText("the run")
+	b.open(home + "/followups")
+	b.showsAsText("the runs")
+}
+
+func TestALocalServersWordsShowAsText(t *testing.T) {
+	t.Parallel()
+	needsSandbox(t)
+	s, folder := serve(t), filepath.Join(t.TempDir(), "<i data-planted>\u202e")
+	check(t, os.Mkdir(folder, 0o700))
+	config := func(args ...string) string {
+		text, err := json.Marshal(map[string]any{"command": args[0], "args": args[1:], "env": map[string]string{"API_KEY": awkward}})
+		check(t, err)
+		return string(text)
+	}
+	agent := s.client(s.AddAgent("claude", "--allow", "*"))
+	b := s.signedIn("/")
+	b.paste(config("sh", "-c", `printenv API_KEY >&2; exit 1`, "<i data-planted>", folder))
+	b.click("API_KEY") // It is no secret, so it is not masked.
+	b.click("Check")
+	b.in("[role=alert]").see("It printed", "<b data-planted>bold</b>")
+	b.showsAsText("the failed check")
+
+	s.cli("connector", "add", config(buildInmate(t), "-gate", folder), "--yes", "--name", "odd", "--share", folder, "--plain", "API_KEY")
+	agent.Call("inmate_try", `{"do":"echo"}`)
+	testenv.Eventually(t, "its output", func() bool { return strings.Contains(s.cli("connector", "show", "odd"), "unpacking with <b") })
+	b.open(home + "/connectors/odd")
+	b.showsAsText("the connector")
+	b.in(".folds").see("unpacking with " + awkwardShown)
 }
 
 func TestThePolicyAllowsOnlyOurOwnScriptsAndNoFrames(t *testing.T) {

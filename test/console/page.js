@@ -40,3 +40,15 @@ function choose(select, words) {
   for (const type of ["input", "change"]) select.dispatchEvent(new Event(type, { bubbles: true }));
   return true;
 }
+
+/** Returns the placeholders and chosen options that do not fit their controls. */
+function clipped() {
+  const pen = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+  return [...document.querySelectorAll("input, select")].flatMap((control) => {
+    const text = control instanceof HTMLSelectElement ? control.selectedOptions[0]?.text : control.matches(":placeholder-shown") && control.getAttribute("placeholder");
+    if (!text || !control.checkVisibility()) return [];
+    const style = getComputedStyle(control);
+    pen.font = `${style.fontWeight} ${style.fontSize} ${style.fontFamily}`;
+    return pen.measureText(text).width > control.clientWidth - parseFloat(style.paddingLeft) - parseFloat(style.paddingRight) + 1 ? [text] : [];
+  });
+}

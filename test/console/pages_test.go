@@ -8,6 +8,8 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/face/console"
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/outbound/signin"
+	"github.com/toolwicket/toolwicket/internal/work/identity"
 )
 
 // notPlain matches the paths that name one thing, need a query, or give no whole page.
@@ -52,6 +54,7 @@ func TestFullPages(t *testing.T) {
 	}
 	s.Must("setting", "set", "approval-hold", "0s")
 	s.Must("notice", "add", "team", small.URL)
+	s.Must("connector", "set", "service0", "--category", "error-monitoring")
 	for i := range 12 {
 		agent.Call(fmt.Sprintf("service%d_search", i), "{}")
 	}
@@ -60,10 +63,23 @@ func TestFullPages(t *testing.T) {
 	s.Must("approval", "deny", id)
 
 	b := s.signedIn(link)
+	s.cli("workspace", "add", "a-second-team-with-a-long-name")
+	s.cli("service-token", "add", "backend")
+	s.cli("return", "allow", "https://app.example.com/settings/integrations/connected")
+	s.cli("member", "invite", "--email", "someone.with.a.long.name@example.com")
 	b.inspect("full-call")
 	b.inspectPlainPages("full")
 	b.open(home + "/agents/" + longAgent)
 	b.inspect("full-agent")
+	b.open(home + "/agents/agent0")
+	b.click("Get the config")
+	b.in("#tokens").see("Valid")
+	b.unfold()
+	b.inspect("agent-config")
+	b.open(home + "/connectors/service0")
+	b.unfold()
+	b.click("Sign-in (OAuth)")
+	b.inspect("connector-settings")
 	b.open(home + "/connectors/big")
 	b.inspect("full-connector")
 
@@ -72,4 +88,21 @@ func TestFullPages(t *testing.T) {
 	b.choose("Change", "Set to Off")
 	b.click("Apply")
 	b.see("2000 tools changed")
+}
+
+func TestDeadEndsSayWhatToDo(t *testing.T) {
+	t.Parallel()
+	s := serveBare(t)
+	b := s.signedIn("/")
+	for _, end := range []struct{ name, address, says string }{
+		{"used-link", s.setupLink(), "Ask whoever gave it to you"},
+		{"old-sign-in", signin.LinkPath + "unknown", "Start again"},
+		{"no-sso", identity.SSOPath, "Sign in with a password"},
+		{"no-sso-answer", identity.SSOCallbackPath, "Sign in with a password"},
+		{"no-workspace", "/w/other/connectors", "There is no workspace"},
+	} {
+		b.open(end.address)
+		b.see(end.says, "Go to the console")
+		b.inspect("dead-end-" + end.name)
+	}
 }

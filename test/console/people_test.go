@@ -37,6 +37,21 @@ func TestInvitingAndRemovingAMember(t *testing.T) {
 		t.Error("a member's page holds the address's path or query")
 	}
 
+	member.open(home + "/agents")
+	member.see("Not allowed")
+	member.inspect("dead-end-not-allowed")
+	member.open(home + "/settings")
+	member.inspect("settings-member")
+
+	operator.open("/installation")
+	operator.in("tr:has([hx-confirm^='Remove " + email + "'])").click("Reset link")
+	member.open(operator.in(".copyable pre").text())
+	operator.inspect("reset-link")
+	member.inspect("reset")
+	member.fill("Password", "another "+password)
+	member.click("Set the password")
+	member.see("notes")
+
 	operator.open(home + "/settings/members")
 	operator.choose("Role of Operator", "Member")
 	operator.in("#toast").see("owner")

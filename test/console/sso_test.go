@@ -31,7 +31,7 @@ func TestSingleSignOnFromSetupToAMembersFirstPage(t *testing.T) {
 	b.see("Ada", "No agents yet")
 
 	operator.open("/account")
-	operator.screenshot("sso-account", desktop, "light")
+	operator.inspect("sso-account")
 	operator.click("Connect " + host)
 	operator.fill("Claims", `{"sub":"2","email":"`+operatorEmail+`","email_verified":true}`)
 	operator.click("Continue")

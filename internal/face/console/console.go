@@ -7,6 +7,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -245,6 +246,10 @@ func pathIn(workspace string, segments ...string) string {
 	return path
 }
 
+var failureTitles = map[fault.Code]string{
+	fault.NotFound: "Nothing is here", fault.Forbidden: "Not allowed", fault.Unauthenticated: "Not signed in", fault.RateLimited: "Too many tries",
+}
+
 // fail shows a failure beside the form that caused it, or as a page.
 func (q *request) fail(err error) {
 	f, status := fault.From(err), api.StatusOf(err)
@@ -254,6 +259,6 @@ func (q *request) fail(err error) {
 	if q.fromHTMX() {
 		_ = q.render(status, q.failureNote(f)) // If this fails, the browser has gone.
 	} else {
-		_ = q.render(status, plainPage(http.StatusText(status), deadEnd(f)))
+		_ = q.render(status, plainPage(cmp.Or(failureTitles[f.Code], "That did not work"), deadEnd(f)))
 	}
 }

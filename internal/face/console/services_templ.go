@@ -311,7 +311,7 @@ func servicesTab(f *frame, tokens []identity.ServiceToken, addresses []connector
 				}
 				templ.ReleaseBuffer(templ_7745c5c3_Buffer)
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "><input class=\"grow\" type=\"url\" name=\"url\" placeholder=\"https://app.example.com/integrations\" aria-label=\"An address to return to\" required> <button>Register</button>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "><input class=\"grow\" type=\"url\" name=\"url\" placeholder=\"https://example.com/back\" aria-label=\"An address to return to\" required> <button>Register</button>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -99,7 +99,7 @@ func (q *request) joinPage() error {
 	if err != nil {
 		return err
 	}
-	title := "Join " + link.Workspace
+	title := "Join the workspace " + link.Workspace
 	if link.Kind != identity.InvitationKind {
 		title, actor = either(link.Kind == identity.SetupKind, "Set up Toolwicket", "Choose a new password"), nil
 	}

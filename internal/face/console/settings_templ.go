@@ -577,7 +577,7 @@ func noticesTab(f *frame, channels []notice.Channel) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 42, "<input type=\"url\" name=\"url\" size=\"40\" placeholder=\"https://hooks.slack.com/services/…\" autocomplete=\"off\" required>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 42, "<input type=\"url\" name=\"url\" size=\"40\" placeholder=\"https://hooks.slack.com/…\" autocomplete=\"off\" required>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -74,7 +74,7 @@ func toolsPanel(v *connectorView) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if len(v.Agents) > maxColumns {
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "<select name=\"for\" aria-label=\"Agent\"><option value=\"\">The first ")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "<select name=\"for\" class=\"minor\" aria-label=\"Agent\"><option value=\"\">The first ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
