@@ -36,6 +36,11 @@ func (b *browser) showsAsText(where string) {
 	b.t.Helper()
 	b.unfold()
 	b.until("document.body.textContent.includes(%s)", awkwardShown)
+	b.hasNoEffect(where)
+}
+
+func (b *browser) hasNoEffect(where string) {
+	b.t.Helper()
 	if ask[bool](b, `!!document.querySelector("[data-planted]")`) {
 		b.t.Errorf("%s: the markup became an element", where)
 	}
@@ -154,8 +159,8 @@ func TestALocalServersWordsShowAsText(t *testing.T) {
 	b.paste(config("sh", "-c", `printenv API_KEY >&2; exit 1`, "<i data-planted>", folder))
 	b.click("API_KEY") // It is no secret, so it is not masked.
 	b.click("Check")
-	b.in("[role=alert]").see("It printed", "<b data-planted>bold</b>")
-	b.showsAsText("the failed check")
+	b.in("[role=alert]").see(`It printed: "<b data-planted>bold</b>\u202e`)
+	b.hasNoEffect("the failed check")
 
 	s.cli("connector", "add", config(buildInmate(t), "-gate", folder), "--yes", "--name", "odd", "--share", folder, "--plain", "API_KEY")
 	agent.Call("inmate_try", `{"do":"echo"}`)

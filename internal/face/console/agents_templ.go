@@ -124,7 +124,7 @@ func agentsPage(f *frame, total int, p paged[agent.Summary]) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if total == 0 {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "<p class=\"muted\">Or at a terminal: <code>toolwicket agent add NAME --allow '*'</code></p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "<p class=\"muted\"><code>toolwicket agent add NAME --allow '*'</code></p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
