@@ -66,10 +66,10 @@ func (h *hunt) run(args ...string) string {
 	return h.see(fmt.Sprintf("the output of %.20q", args), h.operator.Must(args...))
 }
 
-func (h *hunt) try(args ...string) string {
+func (h *hunt) try(args ...string) {
 	text, _ := h.operator.Run(args...)
 	asJSON, _ := h.operator.Run(append(args, "--json")...)
-	return h.see(fmt.Sprintf("the output of %.20q", args), text+asJSON)
+	h.see(fmt.Sprintf("the output of %.20q", args), text+asJSON)
 }
 
 // find returns what a pattern's group matches.

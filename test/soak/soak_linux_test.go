@@ -46,6 +46,7 @@ func TestSoak(t *testing.T) {
 	}
 	servers := s.populate()
 
+	began := time.Now()
 	ctx, stop := context.WithTimeout(t.Context(), *length)
 	defer stop()
 	var traffic sync.WaitGroup
@@ -62,7 +63,7 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	traffic.Wait()
-	t.Logf("%d calls in %s", s.lastCall.Load(), *length)
+	t.Logf("%d calls in %s", s.lastCall.Load(), time.Since(began).Round(time.Second))
 
 	for _, server := range servers {
 		s.command("connector", "remove", server.name, "--yes")

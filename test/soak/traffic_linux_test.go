@@ -34,7 +34,8 @@ func (s *soak) habits() []habit {
 		{"endless answers", 500 * ms, 4, func() string { return s.call(s.flooding, order{Do: flood}, "too_large") }},
 		{"calls that hang", 100 * ms, 32, func() string { return s.call(s.hanging, order{Do: hang}, "outcome_unknown", "timed_out") }},
 		{"answers that break off", 250 * ms, 8, func() string { return s.call(pick(s.healthy), order{Do: die}, "outcome_unknown") }},
-		{"calls to a dying server", 100 * ms, 8, func() string { return s.call(s.dying, order{}, right, "outcome_unknown", "unreachable") }},
+		// A call is resent in one new session. If the next death ends that too, it is not_mcp.
+		{"calls to a dying server", 100 * ms, 8, func() string { return s.call(s.dying, order{}, right, "outcome_unknown", "unreachable", "not_mcp") }},
 		{"deaths", 2000 * ms, 1, s.kill},
 		{"calls during edits", 100 * ms, 8, func() string { return s.call(s.edited, order{}, right, unknownTool, "unavailable") }},
 		{"edits", 2000 * ms, 1, s.edit},
