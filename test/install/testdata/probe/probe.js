@@ -10,7 +10,7 @@ async function look({ url, file }) {
 }
 
 const methods = {
-  initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "probe", version: "1" } }),
+  initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { tools: {} }, serverInfo: { name: require("node:path").basename(__dirname), version: "1" } }),
   "tools/list": () => ({ tools: [{ name: "look", inputSchema: { type: "object" }, annotations: { readOnlyHint: true } }] }),
   "tools/call": async (params) => ({ content: [{ type: "text", text: await look(params.arguments).catch((e) => [e, e.cause].join(" ")) }] }),
 };
