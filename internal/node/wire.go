@@ -24,6 +24,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 	"github.com/toolwicket/toolwicket/internal/work/backup"
+	"github.com/toolwicket/toolwicket/internal/work/configfile"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 	"github.com/toolwicket/toolwicket/internal/work/consent"
 	"github.com/toolwicket/toolwicket/internal/work/dispatch"
@@ -112,6 +113,9 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 
 	n.Services = api.Services{People: people, Consents: consents, Workspaces: workspaces, Connectors: connectors, Agents: agents, Approvals: approvals, Followups: followups, Notices: notices}
 	n.Services.Backups = backup.New(changes, st.vault)
+	n.Services.Configs = &configfile.Service{
+		Changes: changes, Workspaces: workspaces, Connectors: connectors, Followups: followups, Agents: agents, Notices: notices, Key: st.keys.Subkey("plans"),
+	}
 	n.endpoint = endpoint.New(endpoint.Config{
 		Snapshots: snapshots, Dispatcher: dispatcher, Consents: consents, Bus: bus, Key: st.keys.Subkey("sessions"), Budget: budget.Share(), Stopping: running.Done(),
 	})

@@ -102,6 +102,10 @@ var apiRows = []row{
 
 	{route: "GET ~/settings", need: member},
 	{route: "PUT ~/settings/<setting>", need: admin, body: `{"value":"50"}`},
+	{route: "GET ~/config", need: admin},
+	{route: "POST ~/config/plan", need: admin, body: `{"file":"version: 1\nconnectors: {}"}`},
+	{route: "POST ~/config/apply", need: admin, body: `{"file":"version: 1"}`},
+	{route: "POST ~/config/apply", need: operator, body: `{"file":"version: 1\nhosts: [<name>.example]"}`},
 	{route: "GET ~/hosts", need: admin},
 	{route: "POST ~/hosts", need: operator, body: `{"host":"<name>.example"}`},
 	{route: "POST ~/hosts/remove", need: operator, body: `{"host":"<host>"}`},

@@ -49,7 +49,7 @@ func Compile(kind *verdict.Kind, s Spec) (_ *Binding, err error) {
 	s.Value, s.Complete = strings.TrimSpace(s.Value), strings.TrimSpace(s.Complete)
 	arguments, _, err := mcp.TypedArguments([]byte(s.Arguments))
 	if err != nil {
-		return nil, err
+		return nil, fault.At(err, "arguments")
 	}
 	if err := (*jsontext.Value)(&arguments).Compact(); err != nil { // Spacing alone makes no other binding.
 		return nil, err
@@ -57,16 +57,16 @@ func Compile(kind *verdict.Kind, s Spec) (_ *Binding, err error) {
 	s.Arguments = string(arguments)
 	b := &Binding{Spec: s, Kind: kind, Params: slices.Clone(kind.Params)}
 	if b.template, err = parseTemplate(arguments); err != nil {
-		return nil, err
+		return nil, fault.At(err, "arguments")
 	}
 	if s.Value != "" {
 		if b.value, err = expr.CompileExtractor(s.Value, kind.Shape); err != nil {
-			return nil, err
+			return nil, fault.At(err, "value")
 		}
 	}
 	if s.Complete != "" {
 		if b.complete, err = expr.CompileExtractor(s.Complete, expr.Truth); err != nil {
-			return nil, err
+			return nil, fault.At(err, "complete")
 		}
 	}
 	for _, name := range b.template.variables {

@@ -91,25 +91,9 @@ func AssignNames(existing iter.Seq[*Tool], newcomers []*Tool, rules NameRules) (
 		key := sharedKey{t.Account.Provider, t.Own}
 		n.shared[key] = append(n.shared[key], t)
 	}
-	// A name that needs no cleaning goes first, so a_b keeps its own and a.b
-	// gives way, in whatever order the server lists them.
-	newcomers = slices.SortedFunc(slices.Values(newcomers), func(a, b *Tool) int {
-		if aClean, bClean := clean(a.Own) == a.Own, clean(b.Own) == b.Own; aClean != bClean {
-			if aClean {
-				return -1
-			}
-			return 1
-		}
-		return strings.Compare(a.Own, b.Own)
-	})
+	newcomers = cleanFirst(newcomers)
 	for _, t := range newcomers {
-		if siblings := n.shared[sharedKey{t.Account.Provider, t.Own}]; siblings != nil {
-			t.Name = siblings[0].Name
-		} else if t.Account.KeepNames {
-			t.Name = n.take(t, clean(t.Own), prefixed(t.Account.ID, t.Own))
-		} else {
-			t.Name = n.take(t, prefixed(t.Account.Provider, t.Own))
-		}
+		n.name(t)
 	}
 	for _, t := range newcomers {
 		siblings := n.shared[sharedKey{t.Account.Provider, t.Own}]
@@ -125,6 +109,30 @@ func AssignNames(existing iter.Seq[*Tool], newcomers []*Tool, rules NameRules) (
 		}
 	}
 	return updated
+}
+
+// cleanFirst puts first the names that need no cleaning, so a_b keeps its own
+// and a.b gives way, in whatever order the server lists them.
+func cleanFirst(tools []*Tool) []*Tool {
+	return slices.SortedStableFunc(slices.Values(tools), func(a, b *Tool) int {
+		if aClean, bClean := clean(a.Own) == a.Own, clean(b.Own) == b.Own; aClean != bClean {
+			if aClean {
+				return -1
+			}
+			return 1
+		}
+		return strings.Compare(a.Own, b.Own)
+	})
+}
+
+func (n *namer) name(t *Tool) {
+	if siblings := n.shared[sharedKey{t.Account.Provider, t.Own}]; siblings != nil {
+		t.Name = siblings[0].Name
+	} else if t.Account.KeepNames {
+		t.Name = n.take(t, clean(t.Own), prefixed(t.Account.ID, t.Own))
+	} else {
+		t.Name = n.take(t, prefixed(t.Account.Provider, t.Own))
+	}
 }
 
 func prefixed(prefix, own string) string {

@@ -98,10 +98,15 @@ func (p *Program) masked() paste.Server {
 
 var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./\[\]-]+$`)
 
-// String returns the whole command, with whatever may be a key masked.
-func (p *Program) String() string {
+// Shown returns the command and its arguments, with whatever may be a key masked.
+func (p *Program) Shown() []string {
 	shown := p.masked()
-	words := append([]string{shown.Command}, shown.Args...)
+	return append([]string{shown.Command}, shown.Args...)
+}
+
+// String returns [Program.Shown] as one line.
+func (p *Program) String() string {
+	words := p.Shown()
 	for i, word := range words {
 		if !needsNoQuotes.MatchString(word) {
 			words[i] = strconv.Quote(word)

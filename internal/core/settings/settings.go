@@ -154,6 +154,32 @@ func (o Overrides) Set(name, value string) (Overrides, error) {
 	return set, err
 }
 
+// Checked returns o as setting each in turn would leave it. A failure has the name as its place.
+func (o Overrides) Checked() (checked Overrides, err error) {
+	for _, name := range slices.Sorted(maps.Keys(o)) {
+		if checked, err = checked.Set(name, o[name]); err != nil {
+			return nil, fault.At(err, name)
+		}
+	}
+	return checked, nil
+}
+
+// Differences returns what must be set to turn old into o.
+func (o Overrides) Differences(old Overrides) Overrides {
+	set := Overrides{}
+	for name := range old {
+		set[name] = "default"
+	}
+	for name, value := range o {
+		if was, found := old[name]; found && was == value {
+			delete(set, name)
+		} else {
+			set[name] = value
+		}
+	}
+	return set
+}
+
 // Find returns the setting with the given name.
 func Find(name string) (Definition, error) {
 	i := slices.IndexFunc(All, func(d Definition) bool { return d.Name == name })

@@ -23,6 +23,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/approval"
 	"github.com/toolwicket/toolwicket/internal/work/backup"
+	"github.com/toolwicket/toolwicket/internal/work/configfile"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 	"github.com/toolwicket/toolwicket/internal/work/consent"
 	"github.com/toolwicket/toolwicket/internal/work/followup"
@@ -50,6 +51,7 @@ type Services struct {
 	Followups  *followup.Service
 	Notices    *notice.Service
 	Consents   *consent.Service
+	Configs    *configfile.Service
 	People     *identity.Service
 	Backups    *backup.Service
 }
@@ -70,6 +72,7 @@ func New(services Services, log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
 	s := &server{services, humago.NewWithPrefix(mux, Prefix, config()), log, map[string]bool{Prefix + "/openapi.json": true}}
 	s.workspaceRoutes()
+	s.configRoutes()
 	s.connectorRoutes()
 	s.agentRoutes()
 	s.approvalRoutes()

@@ -58,10 +58,14 @@ type input interface {
 // operation describes the route of a pattern such as "GET /agents", below the input's base.
 func operation(in input, pattern, id, summary string) huma.Operation {
 	method, rest, _ := strings.Cut(pattern, " ")
-	return huma.Operation{
+	op := huma.Operation{
 		Method: method, Path: in.base() + rest, OperationID: id, Summary: summary,
 		Tags: []string{strings.Split(rest, "/")[1]}, MaxBodyBytes: maxBody, BodyReadTimeout: -1,
 	}
+	if large, ok := in.(interface{ maxBody() int64 }); ok {
+		op.MaxBodyBytes = large.maxBody()
+	}
+	return op
 }
 
 func scopeOf(ctx context.Context, in input) change.Scope {

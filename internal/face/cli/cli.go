@@ -42,6 +42,7 @@ func New(stdin io.Reader, stdout, stderr io.Writer) *App {
 	a.root = group("toolwicket", "A gateway between AI agents and MCP servers",
 		a.connectorCommands(), a.toolCommands(), a.agentCommands(), a.approvalCommands(), a.followupCommands(), a.callCommand(), a.stdioCommand(),
 		a.hostCommands(), a.serviceTokenCommands(), a.returnCommands(), a.settingCommands(), a.noticeCommands(), a.auditCommands(),
+		a.exportCommand(), a.applyCommand(),
 		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.joinCommand(),
 		a.memberCommands(), a.personCommands(), a.personalTokenCommands(), a.grantCommands(), a.ssoCommands(), a.workspaceCommands(),
 		a.keyCommands(), a.backupCommand(), a.restoreCommand(),

@@ -675,7 +675,7 @@ func installationPage(f *frame, people []identity.Person, provider *identity.Pro
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 42, "<section><h2>Backup</h2><p class=\"muted\">One file with every workspace and the audit log. Secrets stay encrypted, and their key is not in it: keep a copy of the key elsewhere.</p><form method=\"post\" action=\"/installation/backup\"><button>Download a backup</button></form></section>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 47, "<section><h2>Backup</h2><p class=\"muted\">One file with every workspace and the audit log. Secrets stay encrypted, and their key is not in it: keep a copy of the key elsewhere.</p><form method=\"post\" action=\"/installation/backup\"><button>Download a backup</button></form></section>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

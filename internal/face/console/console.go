@@ -140,6 +140,9 @@ func Routes() []Route {
 		private("GET /w/{workspace}/settings/services", (*request).servicesPage),
 		private("POST /w/{workspace}/settings/services", (*request).editServiceToken),
 		private("POST /w/{workspace}/settings/returns", (*request).editReturnAddress),
+		private("GET /w/{workspace}/settings/config", (*request).configPage),
+		private("GET /w/{workspace}/settings/config/export", (*request).exportConfig),
+		private("POST /w/{workspace}/settings/config", (*request).applyConfig),
 		private("GET /w/{workspace}/settings/hosts", (*request).hostsPage),
 		private("POST /w/{workspace}/settings/hosts", (*request).editHost),
 	}

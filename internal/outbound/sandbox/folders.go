@@ -11,6 +11,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/program"
 	"github.com/toolwicket/toolwicket/internal/outbound/sandbox/warden"
+	"github.com/toolwicket/toolwicket/internal/state/datadir"
 )
 
 // Share checks a folder that an operator has chosen, and notes where it leads.
@@ -78,20 +79,7 @@ func within(path, folder string) bool { return path == folder || strings.HasPref
 // touchesData compares files, not names, which may differ in case or by a mount.
 func (r *Runner) touchesData(resolved string) bool {
 	data, err := filepath.EvalSymlinks(r.Data)
-	return err != nil || liesIn(resolved, data) || liesIn(data, resolved)
-}
-
-func liesIn(path, folder string) bool {
-	outer, err := os.Stat(folder)
-	for ; err == nil; path = filepath.Dir(path) {
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, outer) {
-			return true
-		}
-		if path == filepath.Dir(path) {
-			break
-		}
-	}
-	return false
+	return err != nil || datadir.LiesIn(resolved, data) || datadir.LiesIn(data, resolved)
 }
 
 // inside returns a host path as a sandbox has it: the same, but that C:\a becomes /c/a.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/program"
+	"github.com/toolwicket/toolwicket/internal/state/datadir"
 )
 
 // An installation is what a command needs of the host besides the system's files.
@@ -69,7 +70,7 @@ func follow(command string) *installation {
 // or a first line, that would choose which of the host's files its next run is shown.
 func (in *installation) checkFixed(p *program.Program) error {
 	for _, hop := range in.hops {
-		if slices.ContainsFunc(p.Folders, func(f program.Folder) bool { return f.Writable && liesIn(hop, f.Real) }) {
+		if slices.ContainsFunc(p.Folders, func(f program.Folder) bool { return f.Writable && datadir.LiesIn(hop, f.Real) }) {
 			return fault.New(fault.Invalid, "The command needs %.200q, which lies in a folder that the server may change.", hop).
 				Then("Share that folder read-only, and another for writing, which may lie within it.")
 		}

@@ -132,6 +132,9 @@ func (p *Pool) ensure(c *snapshot.Connector) (*pooled, error) {
 	if held, ok := p.servers.Load(c.UID); ok && held.(*pooled).secrets == c.Secrets {
 		return held.(*pooled), nil
 	}
+	if err := c.Secrets.Missing(); err != nil {
+		return nil, err
+	}
 	var config Config
 	if known := (Dialect{c.Transport, c.Protocol}); c.Secrets.Local == nil {
 		config = p.config(signin.TargetOf(c), known, c.Limits)

@@ -15,8 +15,8 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/tooldef"
 )
 
-// maxOwnName keeps a tool's own name within what both databases index.
-const maxOwnName = 512
+// MaxOwnName keeps a tool's own name within what both databases index.
+const MaxOwnName = 512
 
 // An Offer is what a server says it is and has, with credentials masked.
 type Offer struct {
@@ -143,7 +143,7 @@ func (o *Offer) definitions(noun string, parse func([]byte) (*tooldef.Definition
 		switch def, err := parse(raw); {
 		case err != nil:
 			o.Skipped = append(o.Skipped, "An entry of the list is no "+noun+" with a name.")
-		case len(def.Name) > maxOwnName || strings.ContainsRune(def.Name, 0):
+		case len(def.Name) > MaxOwnName || strings.ContainsRune(def.Name, 0):
 			o.Skipped = append(o.Skipped, fmt.Sprintf("The name %.40q is too long, or holds a NUL.", def.Name))
 		case !names[def.Name]:
 			names[def.Name], *list = true, append(*list, def)

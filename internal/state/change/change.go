@@ -120,6 +120,12 @@ func (c *Change) Reload(ctx context.Context) error {
 	return err
 }
 
+// Require fails unless the actor has a role, for a step that takes more than its change did.
+func (c *Change) Require(need Role) error {
+	_, err := c.check(c.Snapshot, need)
+	return err
+}
+
 // An Action is what the audit log says about a change.
 type Action struct {
 	Name      string // such as connector.add

@@ -136,3 +136,17 @@ func (d Dir) write(name, line string) error {
 	}
 	return os.Rename(temporary, d.Path(name))
 }
+
+// LiesIn reports whether a path without links is, or lies within, a folder. It compares files, not names.
+func LiesIn(path, folder string) bool {
+	outer, err := os.Stat(folder)
+	for ; err == nil; path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, outer) {
+			return true
+		}
+		if path == filepath.Dir(path) {
+			break
+		}
+	}
+	return false
+}

@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"maps"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
 	"github.com/toolwicket/toolwicket/internal/core/fault"
@@ -124,8 +126,12 @@ func (t *Tx) SaveResources(ctx context.Context, connector string, r *catalog.Res
 
 // SaveDefinitions adds or replaces tools or prompts of one connector.
 func (t *Tx) SaveDefinitions(ctx context.Context, connector, kind string, tools ...*catalog.Tool) error {
-	rows := make([]Definition, len(tools))
-	for i, tool := range tools {
+	latest := make(map[string]*catalog.Tool, len(tools)) // A person may name a tool twice.
+	for _, tool := range tools {
+		latest[tool.Own] = tool
+	}
+	rows := make([]Definition, len(latest))
+	for i, tool := range slices.Collect(maps.Values(latest)) {
 		rows[i] = Definition{
 			Connector: connector, Kind: kind, Own: tool.Own, Name: tool.Name, ApartName: tool.ApartName,
 			Removed: tool.Offered == nil, Repairs: JSON[[]string]{tool.Latest().Repairs},
@@ -138,7 +144,7 @@ func (t *Tx) SaveDefinitions(ctx context.Context, connector, kind string, tools 
 			rows[i].Offered = tool.Offered.Raw
 		}
 	}
-	if err := save(ctx, t, "definitions", "connector_uid, kind, own_name", rows...); err != nil {
+	if err := saveMany(ctx, t, "definitions", "connector_uid, kind, own_name", rows); err != nil {
 		return err
 	}
 	return t.touchConnector(ctx, connector)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,19 +60,36 @@ func (t *Tx) affect(ctx context.Context, query string, args ...any) (bool, error
 
 // save inserts rows, replacing those with the same key. The columns are T's db tags.
 func save[T any](ctx context.Context, t *Tx, table, key string, rows ...T) error {
-	var columns, updates []string
-	for field := range reflect.TypeFor[T]().Fields() {
-		column := field.Tag.Get("db")
-		columns, updates = append(columns, column), append(updates, column+" = excluded."+column)
-	}
-	stmt, err := t.tx.PrepareNamedContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) VALUES (:%s) ON CONFLICT (%s) DO UPDATE SET %s",
-		table, strings.Join(columns, ", "), strings.Join(columns, ", :"), key, strings.Join(updates, ", ")))
+	stmt, err := t.tx.PrepareNamedContext(ctx, upsert[T](table, key))
 	if err != nil {
 		return err
 	}
 	defer stmt.Close()
 	for i := range rows {
 		if _, err := stmt.ExecContext(ctx, &rows[i]); err != nil {
+			return fmt.Errorf("saving to %s: %w", table, err)
+		}
+	}
+	return nil
+}
+
+func upsert[T any](table, key string) string {
+	var columns, updates []string
+	for field := range reflect.TypeFor[T]().Fields() {
+		column := field.Tag.Get("db")
+		columns, updates = append(columns, column), append(updates, column+" = excluded."+column)
+	}
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (:%s) ON CONFLICT (%s) DO UPDATE SET %s",
+		table, strings.Join(columns, ", "), strings.Join(columns, ", :"), key, strings.Join(updates, ", "))
+}
+
+// saveMany is save for rows whose keys all differ. It spares PostgreSQL a round trip for each.
+func saveMany[T any](ctx context.Context, t *Tx, table, key string, rows []T) error {
+	if t.db.DriverName() == "sqlite" {
+		return save(ctx, t, table, key, rows...)
+	}
+	for batch := range slices.Chunk(rows, 100) {
+		if _, err := t.tx.NamedExecContext(ctx, upsert[T](table, key), batch); err != nil {
 			return fmt.Errorf("saving to %s: %w", table, err)
 		}
 	}

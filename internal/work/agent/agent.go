@@ -58,7 +58,7 @@ func asCaller(snap *snapshot.Snapshot, w *snapshot.Workspace, a *snapshot.Agent,
 
 func (s *Service) summarize(w *snapshot.Workspace, a *snapshot.Agent) Summary {
 	v := Summary{
-		Name: a.Name, Allow: a.Tools.V.Texts(), Except: a.Tools.V.Except, Approve: a.Approved.V.Texts(), Accounts: a.Accounts.V, OpenTo: openTo(s.Changes.Snapshots.Current(), a),
+		Name: a.Name, Allow: a.Tools.V.Texts(), Except: a.Tools.V.Except, Approve: a.Approved.V.Texts(), Accounts: a.Accounts.V, OpenTo: openTo(s.Changes.Snapshots.Current(), &a.Agent),
 		Resources: a.Resources.V, Prompts: a.Prompts.V,
 		IndexThreshold: a.IndexThreshold, RateLimit: a.RateLimit, Tools: s.Dispatcher.View(asCaller(nil, w, a, false)).Count, CreatedAt: a.CreatedAt.Std(),
 	}
@@ -247,12 +247,19 @@ type Added struct {
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
+func checkName(name string) error {
+	if !validName.MatchString(name) {
+		return fault.New(fault.Invalid, "%.80q cannot name an agent.", name).Then("Give up to 64 letters, digits, _, - and ., starting with a letter or digit.")
+	}
+	return nil
+}
+
 // Add adds an agent with one token.
 func (s *Service) Add(ctx context.Context, scope change.Scope, n NewAgent) (*Added, error) {
 	added := &Added{Name: n.Name}
 	w, err := s.Changes.Do(ctx, scope, change.Admin, func(ctx context.Context, c *change.Change) error {
-		if !validName.MatchString(n.Name) {
-			return fault.New(fault.Invalid, "%.80q cannot name an agent.", n.Name).Then("Give up to 64 letters, digits, _, - and ., starting with a letter or digit.")
+		if err := checkName(n.Name); err != nil {
+			return err
 		}
 		if _, err := c.Space.Agent(n.Name); err == nil {
 			return fault.New(fault.Conflict, "There already is an agent named %s.", n.Name).Then("For another token, run: toolwicket agent token %s", n.Name)
@@ -283,14 +290,16 @@ func (s *Service) Add(ctx context.Context, scope change.Scope, n NewAgent) (*Add
 
 // Remove removes an agent with its tokens, and fails its calls that wait for a yes.
 func (s *Service) Remove(ctx context.Context, scope change.Scope, name string) error {
-	_, err := s.edit(ctx, scope, name, func(ctx context.Context, c *change.Change, a *snapshot.Agent) error {
-		if err := c.Tx.DeleteAgent(ctx, a.UID); err != nil {
-			return err
-		}
-		if err := s.Approvals.FailWaiting(ctx, c, func(r *store.Approval) bool { return r.AgentUID == a.UID }, "Its agent was removed."); err != nil {
-			return err
-		}
-		return c.Record(ctx, change.Action{Name: "agent.remove", Target: name}, "")
-	})
+	_, err := s.edit(ctx, scope, name, s.remove)
 	return err
+}
+
+func (s *Service) remove(ctx context.Context, c *change.Change, a *snapshot.Agent) error {
+	if err := c.Tx.DeleteAgent(ctx, a.UID); err != nil {
+		return err
+	}
+	if err := s.Approvals.FailWaiting(ctx, c, func(r *store.Approval) bool { return r.AgentUID == a.UID }, "Its agent was removed."); err != nil {
+		return err
+	}
+	return c.Record(ctx, change.Action{Name: "agent.remove", Target: a.Name}, "")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
+	"github.com/toolwicket/toolwicket/internal/state/store"
 )
 
 // peopleNamed returns an opening as it is stored. Ids, unlike emails, are never another person's later.
@@ -23,7 +24,7 @@ func peopleNamed(snap *snapshot.Snapshot, workspace string, names []string) (ids
 }
 
 // openTo returns an agent's opening as people read it.
-func openTo(snap *snapshot.Snapshot, a *snapshot.Agent) (names []string) {
+func openTo(snap *snapshot.Snapshot, a *store.Agent) (names []string) {
 	for _, id := range a.OpenTo.V {
 		if id == snapshot.Everyone {
 			names = append(names, id)
@@ -33,4 +34,17 @@ func openTo(snap *snapshot.Snapshot, a *snapshot.Agent) (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// awaitedPrefix marks, in an opening, the email of someone whom a file named
+// before they joined. It opens nothing, and keeps their place in the next export.
+const awaitedPrefix = "awaited "
+
+func awaited(a *store.Agent) (emails []string) {
+	for _, id := range a.OpenTo.V {
+		if email, ok := strings.CutPrefix(id, awaitedPrefix); ok {
+			emails = append(emails, email)
+		}
+	}
+	return emails
 }

@@ -77,10 +77,22 @@ func hasRoom(w *snapshot.Workspace, name string, agents []string) error {
 		return fault.New(fault.Conflict, "There already is a connector named %s.", existing.ID).
 			Then("Give this one another name with --name, or change that one with toolwicket connector set.")
 	}
-	if len(w.Connectors) >= w.Settings.MaxConnectors {
+	return cmp.Or(checkCount(w, len(w.Connectors)+1), checkAgents(w, agents))
+}
+
+func checkCount(w *snapshot.Workspace, connectors int) error {
+	if connectors > w.Settings.MaxConnectors {
 		return settings.Exceeded(fault.TooLarge, "The workspace's connectors have reached", "max-connectors", w.Settings.MaxConnectors)
 	}
-	return checkAgents(w, agents)
+	return nil
+}
+
+// nextPosition puts a new connector after those that there are.
+func nextPosition(w *snapshot.Workspace) int64 {
+	if len(w.Connectors) == 0 {
+		return 0
+	}
+	return w.Connectors[len(w.Connectors)-1].Position + 1
 }
 
 func checkAgents(w *snapshot.Workspace, agents []string) error {
@@ -111,7 +123,7 @@ func (s *Service) add(ctx context.Context, c *change.Change, p *probed, n NewCon
 	row := store.Connector{
 		UID: rand.Text(), Workspace: c.Workspace, ID: review.ID, Name: review.Name, Provider: review.Provider, Category: n.Category, Origin: p.origin,
 		Transport: review.Transport, Protocol: review.Protocol, Announces: p.offer.Announces, KeepNames: p.KeepNames, Access: catalog.AllTools,
-		Settings: store.JSON[settings.Overrides]{V: p.Settings}, Position: c.Snapshot.Version, CreatedAt: store.Now(),
+		Settings: store.JSON[settings.Overrides]{V: p.Settings}, Position: nextPosition(c.Space), CreatedAt: store.Now(),
 	}
 	if p.secrets.Waits() {
 		row.Setup.V = store.Setup{Unchecked: true, ProposeProvider: p.Provider == ""}

@@ -155,8 +155,7 @@ func (s *Service) probeDraft(ctx context.Context, scope change.Scope, d Draft, h
 	}
 	if !catalog.ValidProvider(p.Provider) && p.Provider != "" {
 		if p.Provider = catalog.Slug(p.Provider); !catalog.ValidProvider(p.Provider) {
-			return nil, fault.New(fault.Invalid, "%.80q cannot be a provider.", d.Provider).
-				Then("Give up to %d letters, digits, _ and -, not starting with %s.", catalog.MaxProvider, catalog.OwnProvider)
+			return nil, errProvider(d.Provider)
 		}
 	}
 	limits, err := connectorLimits(w, d.Settings)
@@ -179,6 +178,11 @@ func (s *Service) probeDraft(ctx context.Context, scope change.Scope, d Draft, h
 	}
 	p.offer, err = s.reach(ctx, signin.Target{Workspace: w.ID, Secrets: p.secrets}, upstream.Dialect{Transport: d.Transport}, limits)
 	return p, err
+}
+
+func errProvider(given string) error {
+	return fault.New(fault.Invalid, "%.80q cannot be a provider.", given).
+		Then("Give up to %d letters, digits, _ and -, not starting with %s.", catalog.MaxProvider, catalog.OwnProvider)
 }
 
 func checkName(name string) error {

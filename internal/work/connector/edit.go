@@ -132,7 +132,7 @@ func (e Edit) apply(w *snapshot.Workspace, row *store.Connector) (said []string,
 			return nil, err
 		}
 		if other, err := w.Connector(name); err == nil && other.UID != row.UID {
-			return nil, fault.New(fault.Conflict, "%s already names the connector %s.", name, other.ID).Then("Choose another name.")
+			return nil, errNameTaken(name, other.ID)
 		}
 		row.Name, said = name, append(said, "name "+name)
 	}
@@ -152,8 +152,8 @@ func (e Edit) apply(w *snapshot.Workspace, row *store.Connector) (said []string,
 		row.Roots, said = *e.Roots, append(said, fmt.Sprint("roots ", *e.Roots))
 	}
 	if e.Access != "" {
-		if !slices.Contains([]catalog.Access{catalog.AllTools, catalog.ReadOnlyTools, catalog.PickedTools}, e.Access) {
-			return nil, fault.New(fault.Invalid, "%.40q is no kind of tool access.", e.Access).Then("Give all, read-only or picked.")
+		if err := checkAccess(e.Access); err != nil {
+			return nil, err
 		}
 		row.Access, said = e.Access, append(said, "tool access "+string(e.Access))
 	}
@@ -165,6 +165,17 @@ func (e Edit) apply(w *snapshot.Workspace, row *store.Connector) (said []string,
 	}
 	_, err = connectorLimits(w, row.Settings.V)
 	return said, err
+}
+
+func checkAccess(access catalog.Access) error {
+	if !slices.Contains([]catalog.Access{catalog.AllTools, catalog.ReadOnlyTools, catalog.PickedTools}, access) {
+		return fault.New(fault.Invalid, "%.40q is no kind of tool access.", access).Then("Give all, read-only or picked.")
+	}
+	return nil
+}
+
+func errNameTaken(name, id string) error {
+	return fault.New(fault.Conflict, "%s already names the connector %s.", name, id).Then("Choose another name.")
 }
 
 func (s *Service) probeReplacement(ctx context.Context, scope change.Scope, w *snapshot.Workspace, old *snapshot.Connector, e Edit) (p *probed, err error) {
@@ -191,6 +202,9 @@ func (s *Service) probeReplacement(ctx context.Context, scope change.Scope, w *s
 		if old.Secrets.SignIn != nil {
 			p.secrets.SignIn = new(*old.Secrets.SignIn)
 		}
+	}
+	if p.secrets.Missing() != nil {
+		return p, nil //nolint:nilerr // Secrets may be given one at a time, and the last has it probed.
 	}
 	var known upstream.Dialect
 	if e.URL == "" {
@@ -241,38 +255,51 @@ func (s *Service) Remove(ctx context.Context, scope change.Scope, name string) e
 		if err != nil {
 			return err
 		}
-		if revoke, err = s.forgetGrant(ctx, c, connector); err != nil {
+		if revoke, err = s.erase(ctx, c, connector); err != nil {
 			return err
 		}
-		if err := c.Tx.DeleteConnector(ctx, connector.UID); err != nil {
-			return err
-		}
-		if err := s.EndRuns(ctx, c, connector.UID, "", "The connector was removed."); err != nil {
-			return err
-		}
-		err = s.Approvals.FailWaiting(ctx, c, func(r *store.Approval) bool { return r.ConnectorUID == connector.UID }, "Its connector was removed.")
-		if err != nil {
-			return err
-		}
-		// An agent that was limited to this account stays limited, to the rest or to none.
-		err = settleAgents(ctx, c, connector.Tools, func(_ *snapshot.Agent, row *store.Agent) bool {
-			ids := row.Accounts.V[connector.Provider]
-			i := slices.Index(ids, connector.ID)
-			if i >= 0 {
-				row.Accounts.V = maps.Clone(row.Accounts.V)
-				row.Accounts.V[connector.Provider] = slices.Concat(ids[:i], ids[i+1:])
-			}
-			return takeGrants(row, connector.ID) || i >= 0
-		})
-		if err != nil {
-			return err
-		}
-		c.Tx.AfterCommit(func() { s.paces.Delete(connector.UID) })
-		return c.Record(ctx, change.Action{Name: "connector.remove", Connector: connector.ID, Target: connector.Origin}, "")
+		return settleAgents(ctx, c, connector.Tools, disown(connector))
 	})
 	if err == nil {
 		revoke()
 		s.Servers.Sweep()
 	}
 	return err
+}
+
+// erase removes a connector, and leaves its agents to be settled. The function
+// that it returns, for after the change, revokes its grant.
+func (s *Service) erase(ctx context.Context, c *change.Change, connector *snapshot.Connector) (revoke func(), err error) {
+	if revoke, err = s.forgetGrant(ctx, c, connector); err != nil {
+		return nil, err
+	}
+	if err := c.Tx.DeleteConnector(ctx, connector.UID); err != nil {
+		return nil, err
+	}
+	if err := s.EndRuns(ctx, c, connector.UID, "", "The connector was removed."); err != nil {
+		return nil, err
+	}
+	err = s.Approvals.FailWaiting(ctx, c, func(r *store.Approval) bool { return r.ConnectorUID == connector.UID }, "Its connector was removed.")
+	if err != nil {
+		return nil, err
+	}
+	c.Tx.AfterCommit(func() { s.paces.Delete(connector.UID) })
+	return revoke, c.Record(ctx, change.Action{Name: "connector.remove", Connector: connector.ID, Target: connector.Origin}, "")
+}
+
+// disown returns the edit that takes removed connectors from an agent. One that
+// was limited to such an account stays limited, to the rest or to none.
+func disown(removed ...*snapshot.Connector) func(*snapshot.Agent, *store.Agent) bool {
+	return func(_ *snapshot.Agent, row *store.Agent) (edited bool) {
+		for _, connector := range removed {
+			ids := row.Accounts.V[connector.Provider]
+			i := slices.Index(ids, connector.ID)
+			if i >= 0 {
+				row.Accounts.V = maps.Clone(row.Accounts.V)
+				row.Accounts.V[connector.Provider] = slices.Concat(ids[:i], ids[i+1:])
+			}
+			edited = takeGrants(row, connector.ID) || i >= 0 || edited
+		}
+		return edited
+	}
 }

@@ -267,7 +267,7 @@ func (s *Service) replaceLocal(ctx context.Context, scope change.Scope, w *snaps
 		return nil, err
 	}
 	p := &probed{secrets: localSecrets(prog), origin: prog.Origin()}
-	if e.Command != "" || len(e.Env) > 0 {
+	if (e.Command != "" || len(e.Env) > 0) && p.secrets.Missing() == nil {
 		err = s.checkLocal(ctx, scope, p, nil, limits)
 	}
 	return p, err

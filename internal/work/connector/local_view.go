@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/program"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/outbound/sandbox"
@@ -62,6 +63,9 @@ func (s *Service) localView(p *program.Program, record *sandbox.Record) *LocalVi
 
 // summary is summarize with what only this node knows of a local server.
 func (s *Service) summary(c *snapshot.Connector, h store.Health, role change.Role) Summary {
+	if err := c.Secrets.Missing(); err != nil {
+		h.Failure.V = fault.From(err)
+	}
 	if c.Secrets.Local == nil {
 		return summarize(c, h, role)
 	}

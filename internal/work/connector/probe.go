@@ -26,6 +26,9 @@ const probeJob = "probe"
 
 // probe lists a connector's tools, and records how that went as its health.
 func (s *Service) probe(ctx context.Context, scope change.Scope, c *snapshot.Connector) (offer *upstream.Offer, err error) {
+	if err := c.Secrets.Missing(); err != nil {
+		return nil, err
+	}
 	if scope.Actor != change.System { // The jobs have a cap of their own.
 		if err := s.checks.begin(c.Workspace, c.Limits); err != nil {
 			return nil, err

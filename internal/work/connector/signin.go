@@ -41,6 +41,9 @@ func (s *Service) SignIn(ctx context.Context, scope change.Scope, name string, r
 	if err == nil && r.Mine {
 		err = mayHaveOwn(scope, c)
 	}
+	if err == nil {
+		err = c.Secrets.Missing()
+	}
 	if err == nil && r.ReturnTo != "" {
 		err = s.checkReturn(ctx, r.ReturnTo)
 	}

@@ -165,10 +165,7 @@ func (e ToolEdit) check() (string, error) {
 		rules = append(slices.Clone(rules), *e.AddRule)
 	}
 	for _, rule := range rules {
-		if !slices.Contains([]catalog.Effect{catalog.Deny, catalog.Ask, catalog.Run}, rule.Effect) || len(rule.Message) > maxRuleMessage {
-			return "", fault.New(fault.Invalid, "A rule's effect is deny, ask or run, and its message has at most %d bytes.", maxRuleMessage)
-		}
-		if _, err := expr.CompileRule(rule.When); err != nil {
+		if err := checkRule(rule); err != nil {
 			return "", err
 		}
 		say(true, "%s when %s", rule.Effect, rule.When)
@@ -178,6 +175,16 @@ func (e ToolEdit) check() (string, error) {
 	}
 	return strings.Join(said, "; "), nil
 }
+
+func checkRule(rule catalog.Rule) error {
+	if !slices.Contains([]catalog.Effect{catalog.Deny, catalog.Ask, catalog.Run}, rule.Effect) || len(rule.Message) > maxRuleMessage {
+		return fault.New(fault.Invalid, "A rule's effect is deny, ask or run, and its message has at most %d bytes.", maxRuleMessage)
+	}
+	_, err := expr.CompileRule(rule.When)
+	return fault.At(err, "when")
+}
+
+var errTooManyRules = fault.New(fault.TooLarge, "A tool has at most %d rules.", maxRules).Then("Join some with ||.")
 
 func (e ToolEdit) apply(t *catalog.Tool) error {
 	if e.Mode != "" {
@@ -210,7 +217,7 @@ func (e ToolEdit) apply(t *catalog.Tool) error {
 		t.Rules = append(slices.DeleteFunc(t.Rules, func(r catalog.Rule) bool { return r.When == add.When && r.Effect == add.Effect }), *add)
 	}
 	if len(t.Rules) > maxRules {
-		return fault.New(fault.TooLarge, "A tool has at most %d rules.", maxRules).Then("Join some with ||.")
+		return errTooManyRules
 	}
 	return nil
 }

@@ -38,9 +38,8 @@ func (s *Service) edit(ctx context.Context, scope change.Scope, name, kind strin
 }
 
 func (s *Service) bind(ctx context.Context, c *change.Change, t target, n NewBinding) error {
-	if strings.TrimSpace(n.Value) == "" {
-		return fault.New(fault.Invalid, "A binding needs an expression for %s.", t.kind.Reads).
-			Then("A preview offers some: toolwicket followup preview %s %s --tool TOOL", t.ID, t.kind.ID)
+	if err := t.needsValue(n.Spec); err != nil {
+		return err
 	}
 	b, tool, err := t.compile(n.Spec)
 	switch {
@@ -48,7 +47,20 @@ func (s *Service) bind(ctx context.Context, c *change.Change, t target, n NewBin
 		return err
 	case n.Version != "" && n.Version != tool.Reviewed.Digest:
 		return fault.New(fault.Conflict, "%.80q has changed since it was shown, and nothing was bound.", tool.Own).Then("Preview it again.")
-	case t.kind.Shape == expr.Truth && !b.Uses("release"):
+	}
+	return s.saveBinding(ctx, c, t, b, catalog.Marked)
+}
+
+func (t target) needsValue(spec binding.Spec) error {
+	if strings.TrimSpace(spec.Value) == "" {
+		return fault.New(fault.Invalid, "A binding needs an expression for %s.", t.kind.Reads).
+			Then("A preview offers some: toolwicket followup preview %s %s --tool TOOL", t.ID, t.kind.ID)
+	}
+	return nil
+}
+
+func (s *Service) saveBinding(ctx context.Context, c *change.Change, t target, b *binding.Binding, mark catalog.Mark) error {
+	if t.kind.Shape == expr.Truth && !b.Uses("release") {
 		return fault.New(fault.Invalid, "The binding ignores which release is named, so any healthy one would pass.").
 			Then("Use {{release}} in the arguments, or params.release in the expression.")
 	}
@@ -57,7 +69,7 @@ func (s *Service) bind(ctx context.Context, c *change.Change, t target, n NewBin
 			return err
 		}
 	}
-	if err := c.Tx.SaveBinding(ctx, store.Binding{Connector: t.UID, Kind: t.kind.ID, Spec: store.JSON[binding.Spec]{V: b.Spec}, Mark: catalog.Marked}); err != nil {
+	if err := c.Tx.SaveBinding(ctx, store.Binding{Connector: t.UID, Kind: t.kind.ID, Spec: store.JSON[binding.Spec]{V: b.Spec}, Mark: mark}); err != nil {
 		return err
 	}
 	return c.Record(ctx, change.Action{Name: "followup.bind", Connector: t.ID, Target: t.kind.ID},
@@ -81,18 +93,20 @@ func (t target) compile(spec binding.Spec) (*binding.Binding, *catalog.Tool, err
 
 // Unbind takes a follow-up's binding away, and ends its runs.
 func (s *Service) Unbind(ctx context.Context, scope change.Scope, name, kind string) (*Followup, error) {
-	return s.edit(ctx, scope, name, kind, func(ctx context.Context, c *change.Change, t target) error {
-		if t.binding() == nil {
-			return nil
-		}
-		if err := s.EndRuns(ctx, c, t.UID, kind, "The follow-up's binding was removed."); err != nil {
-			return err
-		}
-		if err := c.Tx.DeleteBindings(ctx, t.UID, kind); err != nil {
-			return err
-		}
-		return c.Record(ctx, change.Action{Name: "followup.unbind", Connector: t.ID, Target: kind}, "")
-	})
+	return s.edit(ctx, scope, name, kind, s.unbind)
+}
+
+func (s *Service) unbind(ctx context.Context, c *change.Change, t target) error {
+	if t.binding() == nil {
+		return nil
+	}
+	if err := s.EndRuns(ctx, c, t.UID, t.kind.ID, "The follow-up's binding was removed."); err != nil {
+		return err
+	}
+	if err := c.Tx.DeleteBindings(ctx, t.UID, t.kind.ID); err != nil {
+		return err
+	}
+	return c.Record(ctx, change.Action{Name: "followup.unbind", Connector: t.ID, Target: t.kind.ID}, "")
 }
 
 // Copy gives a follow-up's binding to another connector of the same provider.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,8 @@ const (
 )
 
 const maxChannels = 20
+
+var errTooManyChannels = fault.New(fault.TooLarge, "A workspace has at most %d channels.", maxChannels).Then("Remove one first.")
 
 // A Channel is somewhere that notices go. Its path is a secret, and is not shown.
 type Channel struct {
@@ -77,31 +80,40 @@ func (s *Service) Add(ctx context.Context, scope change.Scope, n NewChannel) (*C
 		case slices.ContainsFunc(existing, func(c store.Channel) bool { return c.Name == row.Name }):
 			return fault.New(fault.Conflict, "There already is a channel named %s.", row.Name).Then("Choose another name, or remove that one.")
 		case len(existing) >= maxChannels:
-			return fault.New(fault.TooLarge, "A workspace has at most %d channels.", maxChannels).Then("Remove one first.")
+			return errTooManyChannels
 		}
 		secrets := channelSecrets{Address: u.String()}
-		if row.Kind == Slack || row.Kind == "" && u.Hostname() == "hooks.slack.com" {
-			row.Kind = Slack
-		} else {
+		if row.Kind = kindOf(row.Kind, u); row.Kind == Webhook {
 			key := make([]byte, 32)
 			rand.Read(key)
-			row.Kind, secrets.SigningSecret = Webhook, "whsec_"+base64.StdEncoding.EncodeToString(key)
-		}
-		plain, err := json.Marshal(secrets)
-		if err != nil {
-			return err
-		}
-		if row.Sealed, err = s.Vault.Seal(plain, row.Binding()...); err != nil {
-			return err
-		}
-		if err := c.Tx.SaveChannel(ctx, *row); err != nil {
-			return err
+			secrets.SigningSecret = "whsec_" + base64.StdEncoding.EncodeToString(key)
 		}
 		added = view(row)
 		added.SigningSecret = secrets.SigningSecret
-		return c.Record(ctx, change.Action{Name: "notice.add", Target: row.Name}, "%s at %s", row.Kind, row.Origin)
+		return s.save(ctx, c, "notice.add", row, secrets)
 	})
 	return &added, err
+}
+
+func kindOf(given string, address *url.URL) string {
+	if given == Slack || given == "" && address.Hostname() == "hooks.slack.com" {
+		return Slack
+	}
+	return Webhook
+}
+
+func (s *Service) save(ctx context.Context, c *change.Change, action string, row *store.Channel, secrets channelSecrets) error {
+	plain, err := json.Marshal(secrets)
+	if err != nil {
+		return err
+	}
+	if row.Sealed, err = s.Vault.Seal(plain, row.Binding()...); err != nil {
+		return err
+	}
+	if err := c.Tx.SaveChannel(ctx, *row); err != nil {
+		return err
+	}
+	return c.Record(ctx, change.Action{Name: action, Target: row.Name}, "%s at %s", row.Kind, row.Origin)
 }
 
 // List returns a workspace's channels.
@@ -135,12 +147,16 @@ func (s *Service) Remove(ctx context.Context, scope change.Scope, name string) e
 		if err != nil {
 			return err
 		}
-		if err := c.Tx.DeleteChannel(ctx, row.UID); err != nil {
-			return err
-		}
-		return c.Record(ctx, change.Action{Name: "notice.remove", Target: row.Name}, "")
+		return remove(ctx, c, row)
 	})
 	return err
+}
+
+func remove(ctx context.Context, c *change.Change, row *store.Channel) error {
+	if err := c.Tx.DeleteChannel(ctx, row.UID); err != nil {
+		return err
+	}
+	return c.Record(ctx, change.Action{Name: "notice.remove", Target: row.Name}, "")
 }
 
 // Test sends a channel a notice at once, and fails if it is not taken.

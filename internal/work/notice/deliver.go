@@ -60,6 +60,9 @@ func (s *Service) deliver(ctx context.Context, channel *store.Channel, id string
 	if err != nil {
 		return nil, err
 	}
+	if failure := secrets.missing(); failure != nil {
+		return failure, s.Changes.Store.Write(ctx, func(tx *store.Tx) error { return tx.SaveDelivery(ctx, channel.UID, failure) })
+	}
 	post, cancel := context.WithTimeout(ctx, deliveryTime)
 	defer cancel()
 	req, err := request(post, channel.Kind, secrets, id, n)

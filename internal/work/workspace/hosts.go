@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/hostlist"
 	"github.com/toolwicket/toolwicket/internal/state/change"
+	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 	"github.com/toolwicket/toolwicket/internal/state/store"
 )
 
@@ -45,9 +47,13 @@ func (s *Service) editHost(ctx context.Context, scope change.Scope, h Host, acti
 		if changed, err := f(ctx, c, store.Host{Entry: h.Host, Workspace: h.Workspace}); err != nil || !changed {
 			return err
 		}
-		return c.Record(ctx, change.Action{Name: action, Target: h.Host}, "for %s", cmp.Or(h.Workspace, "every workspace"))
+		return recordHost(ctx, c, action, h)
 	})
 	return &h, err
+}
+
+func recordHost(ctx context.Context, c *change.Change, action string, h Host) error {
+	return c.Record(ctx, change.Action{Name: action, Target: h.Host}, "for %s", cmp.Or(h.Workspace, "every workspace"))
 }
 
 // AllowHost adds an entry to the outbound allowlist.
@@ -67,4 +73,53 @@ func (s *Service) RemoveHost(ctx context.Context, scope change.Scope, h Host) (*
 		}
 		return found, err
 	})
+}
+
+// HostsFor returns, sorted, the entries for one workspace alone, or for all if it is empty.
+func HostsFor(snap *snapshot.Snapshot, workspace string) []string {
+	entries := []string{}
+	for _, h := range snap.Hosts {
+		if h.Workspace == workspace {
+			entries = append(entries, h.Entry)
+		}
+	}
+	slices.Sort(entries) // The two databases collate differently.
+	return entries
+}
+
+// PutHosts makes the given entries those of [HostsFor]. Any difference takes an operator.
+func PutHosts(ctx context.Context, c *change.Change, workspace string, given []string) error {
+	held, wanted := HostsFor(c.Snapshot, workspace), map[string]bool{}
+	for i, text := range given {
+		entry, err := hostlist.Parse(text)
+		if err != nil {
+			return fault.At(err, strconv.Itoa(i))
+		}
+		h := Host{entry.String(), workspace}
+		_, listed := slices.BinarySearch(held, h.Host)
+		if listed, wanted[h.Host] = listed || wanted[h.Host], true; listed {
+			continue
+		}
+		if err := c.Require(change.Operator); err != nil {
+			return fault.At(err, strconv.Itoa(i))
+		}
+		if err := c.Tx.SaveHost(ctx, store.Host{Entry: h.Host, Workspace: workspace}); err != nil {
+			return err
+		}
+		if err := recordHost(ctx, c, "host.allow", h); err != nil {
+			return err
+		}
+	}
+	for _, entry := range slices.DeleteFunc(held, func(entry string) bool { return wanted[entry] }) {
+		if err := c.Require(change.Operator); err != nil {
+			return fault.From(err).Then("The file leaves out %s. List it, or leave out the whole list.", entry)
+		}
+		if _, err := c.Tx.DeleteHost(ctx, store.Host{Entry: entry, Workspace: workspace}); err != nil {
+			return err
+		}
+		if err := recordHost(ctx, c, "host.remove", Host{entry, workspace}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -156,6 +156,19 @@ on("click", "[data-repeat]", (button) => {
   one("input", row)?.focus();
 });
 
+// A chosen file goes into the form's text area. Unlike File.text, a FileReader heeds a byte order mark.
+on("change", "[data-fills]", (/** @type {HTMLInputElement} */ chooser) => {
+  const reader = new FileReader();
+  reader.onload = () => {
+    /** @type {HTMLTextAreaElement} */ (one("textarea", chooser.form)).value = String(reader.result);
+    chooser.value = ""; // The same file may be chosen again after an edit.
+    chooser.form?.requestSubmit();
+  };
+  if (chooser.files?.[0]) reader.readAsText(chooser.files[0]);
+});
+// A plan is of the text that it was made from.
+on("input", "[data-planned]", (text) => one(".outcome", text.closest("form"))?.replaceChildren());
+
 on("click", "[data-copy]", async (button) => {
   const text = /** @type {HTMLElement} */ (button.previousElementSibling);
   getSelection()?.selectAllChildren(text); // Plain http has no clipboard, and then this helps.

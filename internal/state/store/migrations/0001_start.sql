@@ -131,7 +131,7 @@ CREATE TABLE connectors (
     settings     TEXT NOT NULL,
     setup        TEXT NOT NULL, -- what was chosen at Add and waits for the first review
     people       TEXT NOT NULL, -- each person's own grant, by their id
-    position     INTEGER NOT NULL, -- the installation's version when it was added
+    position     INTEGER NOT NULL, -- orders a workspace's connectors, oldest first
     created_at   INTEGER NOT NULL,
     UNIQUE (workspace_id, id)
 );
