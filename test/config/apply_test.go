@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -213,4 +214,14 @@ func TestAMistakeNamesItsLineAndChangesNothing(t *testing.T) {
 		s.refuses(operator, c[0], c[1], c[2])
 	}
 	contains(t, s.Fails("too_large", "apply", s.File(bomb), "--yes"), "Line ", "Aliases")
+}
+
+func TestTheManualsFileApplies(t *testing.T) {
+	t.Parallel()
+	page := string(testenv.Must(os.ReadFile("../../docs/config-as-code.md"))(t))
+	_, file, _ := strings.Cut(page, "```yaml\n")
+	file, _, _ = strings.Cut(file, "```")
+	// A plan contacts nobody, and leaves nothing that would.
+	s := empty(t)
+	contains(t, s.Must("apply", s.File(file), "--dry-run"), "4 to add, 1 to change, 0 to remove")
 }

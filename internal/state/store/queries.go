@@ -85,7 +85,7 @@ func upsert[T any](table, key string) string {
 
 // saveMany is save for rows whose keys all differ. It spares PostgreSQL a round trip for each.
 func saveMany[T any](ctx context.Context, t *Tx, table, key string, rows []T) error {
-	if t.db.DriverName() == "sqlite" {
+	if t.db.DriverName() != postgresDriver {
 		return save(ctx, t, table, key, rows...)
 	}
 	for batch := range slices.Chunk(rows, 100) {
