@@ -164,9 +164,14 @@ func (h *hunt) readConsole(paths ...string) {
 
 func checkAbsent(t *testing.T, places map[string]string, secrets []string) {
 	t.Helper()
-	for place, text := range places {
-		for _, secret := range secrets {
-			for _, form := range []string{secret, fmt.Sprintf("%x", secret), fmt.Sprintf("%X", secret), base64.StdEncoding.EncodeToString([]byte(secret[:len(secret)/3*3]))} {
+	for _, secret := range secrets {
+		forms := []string{secret, fmt.Sprintf("%x", secret), fmt.Sprintf("%X", secret)}
+		for skip := range 3 { // Within a longer value, Base64 may take it up at any of three places.
+			rest := secret[skip:]
+			forms = append(forms, base64.StdEncoding.EncodeToString([]byte(rest[:len(rest)/3*3])))
+		}
+		for place, text := range places {
+			for _, form := range forms {
 				if strings.Contains(text, form) {
 					t.Errorf("%s shows %q as %q", place, secret, form)
 				}

@@ -1,7 +1,9 @@
 package binary_test
 
 import (
+	"compress/gzip"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -49,7 +51,10 @@ func TestNoSecretIsReadable(t *testing.T) {
 		}
 		h.try("agent", "revoke", "bot", agent)
 		h.try("call", "fake_echo")
-		h.try("audit", "export")
+		h.run("audit", "export")
+		exported := h.run("export")
+		testenv.Contains(t, exported, connectors...)
+		h.try("apply", h.operator.File(exported))
 
 		person := h.plantInAccounts()
 		h.plantInSingleSignOn(person)
@@ -70,8 +75,11 @@ func TestNoSecretIsReadable(t *testing.T) {
 		h.keep(readLine(t, h.path(datadir.OperatorToken)))
 		h.keep(readLine(t, h.path(datadir.Key)))
 
+		backup := testenv.Must(gzip.NewReader(strings.NewReader(h.api(person, "POST /backup", ""))))(t)
 		h.Kill() // What a crash leaves in the write-ahead log and the spool counts too.
 		kept := readFolder(t, h.Dir)
+		kept["the backup"] = string(testenv.Must(io.ReadAll(backup))(t))
+		testenv.Contains(t, kept["the backup"], "fake_write")
 		if kept["the log"] = h.Output(); database != "" {
 			kept["the database"] = dumpPostgres(t, database)
 		}
