@@ -29,8 +29,8 @@ type front struct {
 	publicHost, localHost string
 	// origins are ours. They come from the configuration, never from Host,
 	// which DNS rebinding controls.
-	origins  []string
-	loopback bool
+	origins   []string
+	listening netip.Addr
 
 	agents http.Handler
 	rest   *http.ServeMux
@@ -38,7 +38,7 @@ type front struct {
 
 func newFront(listening netip.AddrPort, publicURL string, certificate *certfile.Pair) (*front, error) {
 	addr, port := listening.Addr().Unmap(), listening.Port()
-	f := &front{loopback: addr.IsLoopback()}
+	f := &front{listening: addr}
 	if addr.IsUnspecified() {
 		addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
@@ -100,7 +100,7 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch origin := r.Header["Origin"]; {
 	case origin != nil && !isNavigation(r) && (len(origin) > 1 || !slices.Contains(f.origins, strings.ToLower(origin[0]))):
 		forbid(w, "Pages of other origins may not use Toolwicket.")
-	case f.loopback && !f.isOurHost(r.Host):
+	case f.listening.IsLoopback() && !f.isOurHost(r.Host):
 		forbid(w, "Toolwicket listens on loopback, and does not answer to that host name.")
 	case r.URL.Path == "/mcp" || r.URL.Path == "/mcp/": // Some clients fail on a redirect between the two.
 		f.agents.ServeHTTP(w, r)
@@ -123,6 +123,14 @@ func (f *front) aliases() []string {
 		return nil
 	}
 	return f.origins
+}
+
+// givenURL returns the public URL, or "" if that is merely where the node listens.
+func (f *front) givenURL() string {
+	if f.publicHost == "" {
+		return ""
+	}
+	return f.publicURL
 }
 
 func (f *front) isOurHost(hostport string) bool {

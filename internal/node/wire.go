@@ -28,6 +28,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 	"github.com/toolwicket/toolwicket/internal/work/consent"
 	"github.com/toolwicket/toolwicket/internal/work/dispatch"
+	"github.com/toolwicket/toolwicket/internal/work/doctor"
 	"github.com/toolwicket/toolwicket/internal/work/followup"
 	"github.com/toolwicket/toolwicket/internal/work/identity"
 	"github.com/toolwicket/toolwicket/internal/work/notice"
@@ -115,6 +116,10 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	n.Services.Backups = backup.New(changes, st.vault)
 	n.Services.Configs = &configfile.Service{
 		Changes: changes, Workspaces: workspaces, Connectors: connectors, Followups: followups, Agents: agents, Notices: notices, Key: st.keys.Subkey("plans"),
+	}
+	n.Services.Doctor = &doctor.Service{
+		Changes: changes, Connectors: connectors, Agents: agents, Notices: notices, People: people, Sandboxes: sandboxes,
+		Dir: c.Dir, Certificate: n.certificate, PublicURL: front.givenURL(), Listening: front.listening,
 	}
 	n.endpoint = endpoint.New(endpoint.Config{
 		Snapshots: snapshots, Dispatcher: dispatcher, Consents: consents, Bus: bus, Key: st.keys.Subkey("sessions"), Budget: budget.Share(), Stopping: running.Done(),

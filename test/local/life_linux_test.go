@@ -72,6 +72,8 @@ func TestACrashLoopRestsAndShowsItsOutput(t *testing.T) {
 		if shown.Status != connector.Failing || shown.Local.State != "resting" || shown.Local.Output != "cannot log in with [masked]" {
 			t.Errorf("a resting server is %s: %+v", shown.Status, shown.Local)
 		}
+		report, _ := s.Run("doctor")
+		testenv.Contains(t, report, "a is resting", "Local servers run on "+s.kind.sandbox)
 		testenv.Contains(t, s.Fails("crashed", "connector", "test", "a"), "cannot log in with [masked]")
 		wantCodes("echo", "crashed", "crashed", "resting")
 

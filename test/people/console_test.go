@@ -104,6 +104,7 @@ var consoleRows = []row{
 	{route: "GET ~/settings/config", need: admin},
 	{route: "GET ~/settings/config/export", need: admin},
 	{route: "POST ~/settings/config", need: admin, body: "file=version:+1"},
+	{route: "GET ~/settings/doctor", need: admin},
 	{route: "GET ~/settings/notices", need: admin},
 	{route: "POST ~/settings/notices", need: admin, body: "name=<name>&url=<webhook>"},
 	{route: "POST ~/settings/notices/<channel>", need: admin},

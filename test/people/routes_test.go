@@ -112,6 +112,7 @@ var apiRows = []row{
 	{route: "GET ~/audit", need: admin},
 	{route: "GET ~/audit/export", need: admin},
 	{route: "GET ~/audit/usage", need: admin},
+	{route: "GET ~/doctor", need: admin},
 	{route: "GET ~/notices", need: admin},
 	{route: "POST ~/notices", need: admin, body: `{"name":"<name>","url":"<webhook>"}`},
 	{route: "POST ~/notices/<channel>/test", need: admin},
@@ -125,6 +126,7 @@ var apiRows = []row{
 	{route: "DELETE ~/invitations/<invitation>", need: admin},
 
 	{route: "POST /login", need: anyone, body: `{"email":"operator@example.com","password":"` + password + `"}`},
+	{route: "POST /doctor/arrival", need: anyone, body: `{}`},
 	{route: "POST /links/show", need: anyone, body: `{"token":"<link>"}`},
 	// A token is optional here, but one that is given must be a person's.
 	{route: "POST /links/redeem", need: member, body: `{"token":"<link>"}`},
@@ -137,6 +139,7 @@ var apiRows = []row{
 	{route: "GET /workspaces", need: member},
 
 	{route: "POST /links/setup", need: operator, then: fault.Conflict},
+	{route: "GET /doctor", need: operator},
 	{route: "GET /sso", need: operator},
 	{route: "PUT /sso", need: operator, body: `{"issuer":"<webhook>","client_id":"<name>"}`, then: fault.Unsupported},
 	{route: "DELETE /sso", need: operator},
@@ -335,6 +338,7 @@ var byDesign = map[[2]string]fault.Code{
 	{"POST /links/redeem", "the data folder"}: fault.Invalid,
 	// Whoever has the folder can read the store anyway.
 	{"POST /backup", "the data folder"}: "",
+	{"GET /doctor", "the data folder"}:  "",
 }
 
 func TestEveryRouteForEveryCaller(t *testing.T) {

@@ -26,6 +26,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/work/configfile"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 	"github.com/toolwicket/toolwicket/internal/work/consent"
+	"github.com/toolwicket/toolwicket/internal/work/doctor"
 	"github.com/toolwicket/toolwicket/internal/work/followup"
 	"github.com/toolwicket/toolwicket/internal/work/identity"
 	"github.com/toolwicket/toolwicket/internal/work/notice"
@@ -52,6 +53,7 @@ type Services struct {
 	Notices    *notice.Service
 	Consents   *consent.Service
 	Configs    *configfile.Service
+	Doctor     *doctor.Service
 	People     *identity.Service
 	Backups    *backup.Service
 }
@@ -84,6 +86,7 @@ func New(services Services, log *slog.Logger) http.Handler {
 	s.grantRoutes()
 	s.operatorRoutes()
 	s.ssoRoutes()
+	s.doctorRoutes()
 	s.backupRoutes()
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		s.writeFailure(w, fault.New(fault.NotFound, "The API has no such route.").Then("See %s/openapi.json.", Prefix))

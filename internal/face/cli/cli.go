@@ -45,7 +45,7 @@ func New(stdin io.Reader, stdout, stderr io.Writer) *App {
 		a.exportCommand(), a.applyCommand(),
 		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.joinCommand(),
 		a.memberCommands(), a.personCommands(), a.personalTokenCommands(), a.grantCommands(), a.ssoCommands(), a.workspaceCommands(),
-		a.keyCommands(), a.backupCommand(), a.restoreCommand(),
+		a.doctorCommand(), a.keyCommands(), a.backupCommand(), a.restoreCommand(),
 		a.Command("version", "Print the version", 0, 0, func(context.Context, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			return a.Print(map[string]string{"version": mcp.Version, "go": runtime.Version(), "platform": platform},

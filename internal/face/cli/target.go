@@ -23,12 +23,12 @@ type target struct {
 	// folderCredential is what to try when a saved login is refused.
 	folder           datadir.Dir
 	folderCredential string
-	// toFolder reaches the server of a folder.
-	toFolder http.RoundTripper
+	// via is the way there, if not the usual one.
+	via http.RoundTripper
 }
 
 func (t target) transport() http.RoundTripper {
-	return cmp.Or(t.toFolder, http.DefaultTransport)
+	return cmp.Or(t.via, http.DefaultTransport)
 }
 
 // A savedLogin is what login keeps. Its token goes to no other address.
@@ -102,11 +102,11 @@ func (s savedLogin) target() (target, error) {
 
 func folderTarget(dir datadir.Dir) (target, error) {
 	address, credential, err := dir.Server()
-	t := target{address: address, folder: dir, folderCredential: credential.Reveal(), toFolder: direct}
+	t := target{address: address, folder: dir, folderCredential: credential.Reveal(), via: direct}
 	if strings.HasPrefix(address, "https://") {
 		secure := direct.Clone()
 		secure.TLSClientConfig, err = dir.ClientTLS()
-		t.toFolder = secure
+		t.via = secure
 	}
 	return t, err
 }

@@ -143,6 +143,7 @@ func Routes() []Route {
 		private("GET /w/{workspace}/settings/config", (*request).configPage),
 		private("GET /w/{workspace}/settings/config/export", (*request).exportConfig),
 		private("POST /w/{workspace}/settings/config", (*request).applyConfig),
+		private("GET /w/{workspace}/settings/doctor", (*request).doctorPage),
 		private("GET /w/{workspace}/settings/hosts", (*request).hostsPage),
 		private("POST /w/{workspace}/settings/hosts", (*request).editHost),
 	}

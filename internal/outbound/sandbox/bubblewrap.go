@@ -26,6 +26,15 @@ var systemFiles = []string{
 	"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs", "/etc/pki/ca-trust", "/usr/local/share/ca-certificates",
 }
 
+// walls are the same for every program.
+var walls = []string{
+	"--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
+	"--hostname", hostname, "--as-pid-1", "--die-with-parent", "--new-session",
+	// As any other user, the warden would lose the right to open DNS's port. The program gets no capability.
+	"--uid", "0", "--gid", "0", "--cap-drop", "ALL", "--cap-add", "CAP_NET_BIND_SERVICE",
+	"--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm", "--tmpfs", "/tmp",
+}
+
 func (b *bubblewrap) command(_ context.Context, l *launch) (*exec.Cmd, error) {
 	found, err := findRuntime(l.Program)
 	if err != nil {
@@ -34,14 +43,7 @@ func (b *bubblewrap) command(_ context.Context, l *launch) (*exec.Cmd, error) {
 	l.plan.Argv = append([]string{found.command}, l.Program.Args...)
 	l.env["PATH"] = strings.Join(append(found.path, "/usr/local/bin", "/usr/bin", "/bin"), ":")
 
-	args := []string{
-		"--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
-		"--hostname", hostname, "--as-pid-1", "--die-with-parent", "--new-session",
-		// As any other user, the warden would lose the right to open DNS's port. The program gets no capability.
-		"--uid", "0", "--gid", "0", "--cap-drop", "ALL", "--cap-add", "CAP_NET_BIND_SERVICE",
-		"--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm", "--tmpfs", "/tmp",
-		"--bind", l.Home.path, warden.Home,
-	}
+	args := slices.Concat(walls, []string{"--bind", l.Home.path, warden.Home})
 	for inside, file := range l.own {
 		args = append(args, "--ro-bind", file, inside)
 	}

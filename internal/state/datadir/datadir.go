@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -121,6 +122,16 @@ func (d Dir) Server() (address string, token secret.Value, err error) {
 		return "", token, d.unusable(err)
 	}
 	return address, secret.New(text), nil
+}
+
+// LastListen returns the host and port at which the latest server was found, or "".
+func (d Dir) LastListen() string {
+	address, _ := d.read(addressFile)
+	_, hostport, _ := strings.Cut(address, "://")
+	if _, _, err := net.SplitHostPort(hostport); err != nil {
+		return ""
+	}
+	return hostport
 }
 
 func (d Dir) read(name string) (string, error) {

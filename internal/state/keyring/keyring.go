@@ -156,31 +156,41 @@ func (s Site) create() (r *Ring, err error) {
 	return r, err
 }
 
-// unlock never makes a key: a new one in place of a lost one would only hide the loss.
+// Check reports whether the site has the key to a sealed ring. It changes no file.
+func (s Site) Check(sealed []byte) error {
+	_, _, err := s.findKey(sealed)
+	return err
+}
+
 func (s Site) unlock(sealed []byte) (*Ring, error) {
+	r, file, err := s.findKey(sealed)
+	if err == nil && file == nextKeyFile { // A change of key was cut off after its commit.
+		err = wholefile.Rename(s.Dir.Path(nextKeyFile), s.Dir.Path(datadir.Key))
+	}
+	return r, err
+}
+
+// findKey never makes one: a new key in place of a lost one would only hide the loss.
+func (s Site) findKey(sealed []byte) (_ *Ring, file string, err error) {
 	if !s.KeyInFile() {
 		r, err := unseal(sealed, s.Key)
 		if r == nil {
-			return nil, cmp.Or(err, s.wrongKey(sealed))
+			return nil, "", cmp.Or(err, s.wrongKey(sealed))
 		}
-		return r, err
+		return r, "", err
 	}
 	for _, name := range []string{datadir.Key, nextKeyFile} {
 		key, err := vault.LoadKey(s.Dir.Path(name))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
-			return nil, err
+			return nil, "", err
 		}
-		r, err := unseal(sealed, key)
-		if r != nil && name == nextKeyFile { // A change of key was cut off after its commit.
-			err = wholefile.Rename(s.Dir.Path(nextKeyFile), s.Dir.Path(datadir.Key))
-		}
-		if r != nil || err != nil {
-			return r, err
+		if r, err := unseal(sealed, key); r != nil || err != nil {
+			return r, name, err
 		}
 	}
-	return nil, s.wrongKey(sealed)
+	return nil, "", s.wrongKey(sealed)
 }
 
 func (s Site) wrongKey(sealed []byte) error {

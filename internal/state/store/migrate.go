@@ -31,6 +31,15 @@ var history = func() (scripts []string) {
 // Format returns the newest format of the store, which is the one that is written.
 func Format() int { return len(history) }
 
+// CheckFormat refuses a store that a newer Toolwicket has written.
+func CheckFormat(format int) error {
+	if format > Format() {
+		return fault.New(fault.Conflict, "The store has format %d, and this Toolwicket knows formats up to %d.", format, Format()).
+			Then("Run the newer Toolwicket that wrote it.")
+	}
+	return nil
+}
+
 const versionTable = "migrations"
 
 var forPostgres = strings.NewReplacer(" INTEGER", " BIGINT", " BLOB", " BYTEA", " WITHOUT ROWID", "")
@@ -62,9 +71,8 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if version > int64(Format()) {
-		return fault.New(fault.Conflict, "The store has format %d, and this Toolwicket knows formats up to %d.", version, Format()).
-			Then("Run the newer Toolwicket that wrote it.")
+	if err := CheckFormat(int(version)); err != nil {
+		return err
 	}
 	_, err = provider.Up(ctx)
 	return err
