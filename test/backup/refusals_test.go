@@ -2,10 +2,12 @@ package backup_test
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,6 +49,23 @@ func (s *site) wantEmpty(after string) {
 	}
 }
 
+// killRestore kills one that has begun to write, and waits for more of its file.
+func (s *site) killRestore(plain []byte, keyFile string) {
+	s.T.Helper()
+	cmd := s.command("restore", "-", "--key-file", keyFile)
+	pipe := gzip.NewWriter(testenv.Must(cmd.StdinPipe())(s.T))
+	p := testenv.Start(s.T, cmd)
+	testenv.Must(pipe.Write(plain))(s.T)
+	check(s.T, pipe.Flush())
+	testenv.Eventually(s.T, "the restore to write", func() bool {
+		if s.database == "" {
+			return slices.Contains(names(s.T, s.Child.Dir), datadir.Database+".restoring")
+		}
+		return len(query(s.T, s.db(), "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'INSERT INTO \"%'")) > 0
+	})
+	p.Kill()
+}
+
 func TestABadFileRestoresNothing(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, kind string) {
 		f := currentFixture(t)
@@ -85,7 +104,7 @@ func TestABadFileRestoresNothing(t *testing.T) {
 		testenv.Contains(t, s.refused("invalid", "restore", shelf), "cannot be read")
 
 		// What a killed restore left is no obstacle, and neither is a key file as Notepad saves it.
-		check(t, os.WriteFile(s.path(datadir.Database+".restoring"), []byte("half a store"), 0o600))
+		s.killRestore(plain[:lastLine], f.keyFile)
 		saved := testenv.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(f.key + "\r\n"))(t)
 		check(t, os.WriteFile(s.path(datadir.Key), []byte(saved), 0o600))
 		piped := s.command("restore", "-")
@@ -141,6 +160,10 @@ func TestRestoreLeavesWhatIsThere(t *testing.T) {
 	s = newSite(t, "postgres")
 	testenv.Must(s.db().ExecContext(t.Context(), "CREATE TABLE invoices (id TEXT)"))(t)
 	testenv.Contains(t, s.refused("conflict", "restore", f.backup, "--key-file", f.keyFile), "invoices")
+
+	missing := testenv.Must(url.Parse(s.database))(t)
+	missing.Path += "_missing"
+	testenv.Contains(t, s.refused("unavailable", "restore", f.backup, "--key-file", f.keyFile, "--database", missing.String()), "does not exist", "has been created")
 }
 
 func TestABackupReplacesOnlyABackupAndOnlyWhole(t *testing.T) {

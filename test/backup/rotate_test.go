@@ -72,6 +72,7 @@ func TestRotateTheKeyFile(t *testing.T) {
 	t.Parallel()
 	e, file := furnish(newSite(t, "sqlite")), filepath.Join(t.TempDir(), "before")
 	old := e.key()
+	testenv.Contains(t, e.page("GET /installation", ""), `<form method="post" action="/installation/backup">`)
 	resp, downloaded := e.send("", "POST /installation/backup", "") //nolint:bodyclose // It has been read and closed.
 	testenv.Contains(t, resp.Header.Get("Content-Disposition"), `attachment; filename="toolwicket-20`)
 	check(t, os.WriteFile(file, []byte(downloaded), 0o600))
@@ -82,13 +83,8 @@ func TestRotateTheKeyFile(t *testing.T) {
 
 	done := e.rotate()
 	after, sealed := e.content(), before.sealedWith(t, old)
-	for table, rows := range before {
-		if len(rows) > 0 && rows[0]["sealed"] != "" && sealed[table+".sealed"] == 0 {
-			t.Errorf("no value of %s.sealed was found", table)
-		}
-	}
 	for _, table := range testenv.Must(store.Schema(t.Context(), store.Format()))(t) {
-		if slices.Contains(table.ColumnNames(), "sealed") && len(before[table.Name]) == 0 {
+		if slices.Contains(table.ColumnNames(), "sealed") && sealed[table.Name+".sealed"] == 0 {
 			t.Errorf("%s holds sealed values, so furnish must give it a row", table.Name)
 		}
 	}

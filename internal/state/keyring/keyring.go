@@ -196,7 +196,7 @@ func (s Site) findKey(sealed []byte) (_ *Ring, file string, err error) {
 func (s Site) wrongKey(sealed []byte) error {
 	f := fault.New(fault.Invalid, "The store was encrypted with a key that this node does not have. Its id is %s.", vault.KeyIDOf(sealed))
 	if s.Shared() {
-		return f.Then("Every node needs the same one in TOOLWICKET_KEY. If the first node had none, it made the file %q in its data folder.", datadir.Key)
+		return f.Then("Every node needs the same one in TOOLWICKET_KEY, or in %s. If the first node had none, it made that file in its own data folder.", s.Dir.Path(datadir.Key))
 	}
 	return f.Then("Put that key in TOOLWICKET_KEY, or back in %s.", s.Dir.Path(datadir.Key))
 }

@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"errors"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,7 +34,21 @@ func OpenPostgres(ctx context.Context, address string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(ctx, s)
+	s, err = open(ctx, s)
+	return s, explainSetUp(err)
+}
+
+// explainSetUp gives a next step to the usual failures of the first use of a database.
+func explainSetUp(err error) error {
+	const insufficientPrivilege = "42501"
+	if cause, ok := errors.AsType[*pgconn.ConnectError](err); ok && !errors.Is(err, context.Canceled) {
+		return fault.New(fault.Unavailable, "Toolwicket cannot connect to the database: %s.", strings.Join(strings.Fields(cause.Unwrap().Error()), " ")).
+			Then("Check that PostgreSQL runs, that the database has been created, and the address, user and password.")
+	}
+	if cause, ok := errors.AsType[*pgconn.PgError](err); ok && cause.Code == insufficientPrivilege {
+		return fault.New(fault.Forbidden, "The database refuses Toolwicket's user: %s.", cause.Message).Then("Make that user the database's owner.")
+	}
+	return err
 }
 
 func connectPostgres(address string) (*Store, error) {

@@ -78,7 +78,7 @@ func RestorePostgres(ctx context.Context, address string, f Filling) error {
 		}
 		return s.fill(ctx, t, f)
 	})
-	return errors.Join(err, s.Close())
+	return errors.Join(explainSetUp(err), s.Close())
 }
 
 // fill migrates by itself, since goose would commit after each step.
