@@ -280,9 +280,18 @@ func (c *chaos) killOne(n *node) {
 // crashDatabaseInMidRefresh leaves a node with new tokens that it cannot store yet.
 func (c *chaos) crashDatabaseInMidRefresh() {
 	c.progress()
-	release := c.issuer.Hold(oauthtest.Refresh)
-	refreshes := c.issuer.Count(oauthtest.Refresh)
+	var release func()
+	var refreshes int
+	c.betweenRefreshes(func() { release, refreshes = c.issuer.Hold(oauthtest.Refresh), c.issuer.Count(oauthtest.Refresh) })
 	testenv.Eventually(c, "a refresh", func() bool { return c.issuer.Count(oauthtest.Refresh) > refreshes })
+	var rivals sync.WaitGroup
+	defer rivals.Wait()
+	for _, n := range c.nodes { // Every node now wants new tokens, and gets time to try.
+		client := c.client(n.URL, mcptest.Modern)
+		rivals.Go(func() { c.call(client, "acme_echo") })
+	}
+	time.Sleep(500 * time.Millisecond)
+	equal(c, "refreshes at once", c.issuer.Count(oauthtest.Refresh)-refreshes, 1)
 	c.db.crash()
 	release()
 	client := c.client(c.url, mcptest.Modern)
