@@ -31,8 +31,8 @@ func (s *site) servesFor(since time.Time, c *mcptest.Client, every time.Duration
 	return last
 }
 
+// It runs alone, since the other tests start some twenty nodes at once.
 func TestRevokedTokenIsRefusedOnAllWithinASecond(t *testing.T) {
-	t.Parallel()
 	database := storetest.PostgresURL(t)
 	deaf := startRelay(t, database)
 	deaf.deaf.Store(true)

@@ -1,11 +1,9 @@
 package endpoint
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
@@ -21,20 +19,17 @@ func (q *request) authenticate() (ok bool) {
 	if strings.HasPrefix(token, consent.AccessPrefix) {
 		q.caller, ok = q.Consents.Authenticate(q.http.Context(), token, q.received)
 	} else if q.caller, ok = q.Snapshots.Current().Authenticate(token, q.received); !ok && token != "" {
-		ok = q.authenticateNew(token)
+		// Another node may have only just made it, and a wrong 401 would start the client's sign-in.
+		ctx, cancel := q.detached()
+		defer cancel()
+		if err := q.Snapshots.CatchUp(ctx); err != nil {
+			q.out.send(httpFailure(http.StatusServiceUnavailable, fault.From(err)))
+			return false
+		}
+		q.caller, ok = q.Snapshots.Current().Authenticate(token, q.received)
 	}
 	if !ok {
 		q.challenge(token != "")
-	}
-	return ok
-}
-
-// authenticateNew finds a token that another node has only just made.
-func (q *request) authenticateNew(token string) (ok bool) {
-	ctx, cancel := context.WithTimeout(q.http.Context(), time.Second)
-	defer cancel()
-	if q.Snapshots.CatchUp(ctx) == nil {
-		q.caller, ok = q.Snapshots.Current().Authenticate(token, q.received)
 	}
 	return ok
 }
