@@ -34,6 +34,12 @@ func Toolwicket(t testing.TB, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// Race reports whether the test, and so the [Binary], has the race detector.
+func Race() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 // binary always builds to the same place, where go build leaves a current program alone.
 var binary = sync.OnceValues(func() (string, error) {
 	dir, err := root()
@@ -47,7 +53,7 @@ var binary = sync.OnceValues(func() (string, error) {
 		}
 	}
 	folder, flags := filepath.Join(dir, tools, "plain"), []string{"build", "-buildvcs=false"}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if Race() {
 		folder, flags = filepath.Join(dir, tools, "race"), append(flags, "-race")
 	}
 	if err := os.MkdirAll(folder, 0o750); err != nil {

@@ -25,7 +25,10 @@ var patient = []string{"--setting", "call-timeout=10m", "--setting", "check-time
 // capped checks a refusal, and that the gateway has never needed much memory for one.
 func (g gateway) capped(t *testing.T, refusal string, names ...string) {
 	t.Helper()
-	const most = 400 << 20 // With the race detector.
+	most := 256 << 20
+	if testenv.Race() {
+		most *= 4 // For its shadow of the heap.
+	}
 	testenv.Contains(t, refusal, names...)
 	if peak := g.Memory("VmHWM"); peak > most {
 		t.Fatalf("the gateway has held %d MiB", peak>>20)

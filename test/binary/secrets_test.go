@@ -51,6 +51,7 @@ func TestNoSecretIsReadable(t *testing.T) {
 		}
 		h.try("agent", "revoke", "bot", agent)
 		h.try("call", "fake_echo")
+		h.try("doctor")
 		h.run("audit", "export")
 		exported := h.run("export")
 		testenv.Contains(t, exported, connectors...)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/node/nodetest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/configfile"
 )
 
@@ -77,11 +78,11 @@ func TestExportThenApplyOnAnEmptyInstallation(t *testing.T) {
 		from, to := rich(t, database()), empty(t, database()...)
 		file := from.export()
 		hidesCanaries(t, file)
-		contains(t, file, "12345678901234567890123", `"default":1.10`, "é 😀", "LEVEL: debug", "{ending: read}", "{glob: gone_*, provider: gone}", "gone: []", "triage:", `a\u202eb`)
+		testenv.Contains(t, file, "12345678901234567890123", `"default":1.10`, "é 😀", "LEVEL: debug", "{ending: read}", "{glob: gone_*, provider: gone}", "gone: []", "triage:", `a\u202eb`)
 		from.wantNoChanges(file)
 
 		plan := to.apply(file)
-		contains(t, strings.Join(plan.Warnings, "\n"), "notes_eu: The connector was applied from a file without its token", "without its command, variable KEY", "ada@example.com is no member")
+		testenv.Contains(t, strings.Join(plan.Warnings, "\n"), "notes_eu: The connector was applied from a file without its token", "without its command, variable KEY", "ada@example.com is no member")
 		to.wantExport(file)
 		to.wantNoChanges(file)
 		to.Restart()
@@ -92,7 +93,7 @@ func TestExportThenApplyOnAnEmptyInstallation(t *testing.T) {
 			return string(s.Client(s.AddAgent("all", "--allow", "*"), mcptest.Modern).Request("tools/list", "{}").Body)
 		}
 		got, want := listed(to), listed(from)
-		if contains(t, got, exact); got != want {
+		if testenv.Contains(t, got, exact); got != want {
 			t.Errorf("agents are served\n%s\nand were served\n%s", got, want)
 		}
 	})
@@ -165,7 +166,7 @@ func TestAnyConfigurationSurvivesItsFile(t *testing.T) {
 				to.Must("workspace", "remove", w.workspace, "--yes")
 			}
 		}
-		contains(t, all.String(), "apart_as:", "unattended_mark: lapsed", "unattended_mark: valid", "{ending:", "except:", "followups:", "rules:", "picked:")
+		testenv.Contains(t, all.String(), "apart_as:", "unattended_mark: lapsed", "unattended_mark: valid", "{ending:", "except:", "followups:", "rules:", "picked:")
 	})
 }
 
@@ -187,6 +188,6 @@ func TestTwentyThousandTools(t *testing.T) {
 			t.Fatalf("got %v, want 201 additions", err)
 		}
 		t.Logf("applied in %v", time.Since(began))
-		contains(t, s.Must("tool", "list", "c199"), "p99_t99")
+		testenv.Contains(t, s.Must("tool", "list", "c199"), "p99_t99")
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/configfile"
 )
 
@@ -49,7 +50,7 @@ func TestAStoredSecretStaysWhereItIs(t *testing.T) {
 	// Another connector has nothing stored in that place, even at the same origin.
 	shown := s.Must("apply", s.File(edit(t, s.export(), "\nagents:", "\n  twin: {url: "+elsewhere.URL+", token: {stored: true}}\nagents:")), "--yes")
 	hidesCanaries(t, shown)
-	contains(t, s.Fails("needs_token", "connector", "test", "twin"), "without its token")
+	testenv.Contains(t, s.Fails("needs_token", "connector", "test", "twin"), "without its token")
 	if got := elsewhere.Requests(""); len(got) > 0 {
 		t.Errorf("the other server got %d requests", len(got))
 	}
@@ -66,11 +67,11 @@ func TestMissingSecretsAreGivenLater(t *testing.T) {
 	file, requests := from.export(), len(notes.Requests(""))
 	to.apply(file)
 
-	contains(t, to.calls("notes_echo"), "needs_token", "without its address, token")
-	contains(t, to.Must("connector", "show", "notes"), "without its address, token")
+	testenv.Contains(t, to.calls("notes_echo"), "needs_token", "without its address, token")
+	testenv.Contains(t, to.Must("connector", "show", "notes"), "without its address, token")
 	to.Fails("needs_token", "notice", "test", "team")
 	to.Must("connector", "set", "notes", "--token-file", to.File("canary-token"))
-	contains(t, to.calls("notes_echo"), "without its address.")
+	testenv.Contains(t, to.calls("notes_echo"), "without its address.")
 	if got := len(notes.Requests("")) - requests; got > 0 {
 		t.Errorf("the server got %d requests", got)
 	}
@@ -86,14 +87,14 @@ func TestReferencesAreReadByTheCommand(t *testing.T) {
 	notes := mcptest.NewServer(t, mcptest.Options{Token: "canary-token"})
 	file := "version: 1\nagents: {bot: {allow: ['*']}}\nconnectors:\n  notes:\n    url: " + notes.URL +
 		"\n    tools: {echo: {mode: run, definition: '" + mcptest.Tool("echo", true) + "'}}\n    token: {env: NOTES_TOKEN} # here\n"
-	contains(t, s.Fails("invalid", "apply", s.File(file), "--yes"), "Line 7: ", "not set")
+	testenv.Contains(t, s.Fails("invalid", "apply", s.File(file), "--yes"), "Line 7: ", "not set")
 
 	// The gateway is in this process, so it could read the variable too.
 	t.Setenv("NOTES_TOKEN", "canary-stale")
 	s.refuses(operator, file, "invalid", "reads none on its own machine")
 	s.refuses(admin, file, "forbidden", "Only an operator")
 	shown := s.Must("apply", s.File(file), "--yes")
-	contains(t, shown, `Line 7 gives "env:NOTES_TOKEN" to `+strings.TrimSuffix(notes.URL, "/mcp"))
+	testenv.Contains(t, shown, `Line 7 gives "env:NOTES_TOKEN" to `+strings.TrimSuffix(notes.URL, "/mcp"))
 	s.wantNoChanges(file)
 
 	path := s.File(edit(t, file, "env: NOTES_TOKEN", "file: token.txt"))
@@ -101,7 +102,7 @@ func TestReferencesAreReadByTheCommand(t *testing.T) {
 		t.Fatal(err)
 	}
 	shown += s.Must("apply", path, "--yes")
-	contains(t, shown, "Replaces its token.")
+	testenv.Contains(t, shown, "Replaces its token.")
 	hidesCanaries(t, shown+s.export())
 	if got := s.calls("notes_echo"); len(notes.Calls()) != 1 {
 		t.Errorf("the call gave %s", got)
@@ -113,7 +114,7 @@ func TestReferencesAreReadByTheCommand(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, reference := range []string{"env: TOOLWICKET_MADE_UP", "file: " + ours} {
-		contains(t, s.Fails("forbidden", "apply", s.File(edit(t, file, "env: NOTES_TOKEN", reference)), "--yes"), "Line 7: ")
+		testenv.Contains(t, s.Fails("forbidden", "apply", s.File(edit(t, file, "env: NOTES_TOKEN", reference)), "--yes"), "Line 7: ")
 	}
 }
 
@@ -138,7 +139,7 @@ func TestAnAdminMayDoWithAFileOnlyWhatTheyMayWithout(t *testing.T) {
 	}
 	// What only an operator could have set may stand in an admin's file, as it is.
 	plan := apply(edit(t, export.File, "agents: {}", "agents: {bot: {}}", "name: files", "name: Files"))
-	contains(t, plan.Summary, "1 to add, 1 to change")
+	testenv.Contains(t, plan.Summary, "1 to add, 1 to change")
 	hidesCanaries(t, export.File+fmt.Sprint(plan))
 
 	local := "version: 1\nconnectors:\n  own:\n    disabled: true\n    local: {command: %s} # here"
@@ -160,5 +161,5 @@ func TestAnAdminMayDoWithAFileOnlyWhatTheyMayWithout(t *testing.T) {
 		s.refuses(admin, file, "forbidden", "operator")
 	}
 	s.refuses(operator, edit(t, sharing, folder, string(s.Dir)), "invalid", "data folder")
-	contains(t, apply(fmt.Sprintf(local, "sh")).Summary, "1 to add")
+	testenv.Contains(t, apply(fmt.Sprintf(local, "sh")).Summary, "1 to add")
 }

@@ -89,15 +89,6 @@ func (s site) refuses(scope change.Scope, file, code, words string) {
 	s.wantExport(before)
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}
-
 func hidesCanaries(t *testing.T, text string) {
 	t.Helper()
 	if strings.Contains(strings.ToLower(text), "canary") {
