@@ -172,4 +172,13 @@ func TestANewCredentialWaitsForItsSignIn(t *testing.T) {
 	if lists := server.Requests("tools/list"); lists[len(lists)-1].HTTP.Header.Get("X-Tenant") != "south" {
 		t.Errorf("afterwards the server got %v", lists[len(lists)-1].HTTP.Header)
 	}
+
+	b.open(home + "/connectors/notes")
+	b.unfold()
+	if !b.ticked("Each person signs in, and their agents use their own account") {
+		t.Error("saving the form as it opens would give everyone one account")
+	}
+	b.fill("Client secret", "without its id")
+	b.click("Check and save")
+	b.see("Give “Client ID” and “Client secret”.")
 }

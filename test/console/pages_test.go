@@ -72,6 +72,7 @@ func TestFullPages(t *testing.T) {
 	b.open(home + "/agents/" + longAgent)
 	b.inspect("full-agent")
 	b.open(home + "/agents/agent0")
+	b.see("It has no tools yet")
 	b.click("Get the config")
 	b.in("#tokens").see("Valid")
 	b.unfold()

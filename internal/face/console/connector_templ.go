@@ -237,7 +237,7 @@ func connectorsPage(f *frame, total int, p paged[connector.Summary]) templ.Compo
 	})
 }
 
-var credentialWords = append([]option{{"client_credentials", "Client credentials (OAuth)"}}, credentialKinds...)
+var credentialWords = append([]option{{machineLogin, "Client credentials (OAuth)"}}, credentialKinds...)
 
 func connectorPage(v *connectorView) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
@@ -1285,7 +1285,7 @@ func connectorSettings(v *connectorView) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = credentialFields(either(v.Credential == "client_credentials", browserLogin, v.Credential), v.Headers, false, v.PublicURL).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = credentialFields(v.Summary, false, v.PublicURL).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

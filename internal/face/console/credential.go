@@ -15,6 +15,8 @@ const (
 	bearerToken  = "bearer"
 	ownHeaders   = "headers"
 	browserLogin = "sign_in"
+	// machineLogin is chosen among the fields of browserLogin.
+	machineLogin = "client_credentials"
 )
 
 var credentialKinds = []option{{noCredential, "None"}, {bearerToken, "Bearer token"}, {ownHeaders, "Headers"}, {browserLogin, "Sign-in (OAuth)"}}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/paste"
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 	"github.com/toolwicket/toolwicket/internal/outbound/upstream"
@@ -49,20 +48,6 @@ func (q *request) localDraft(s paste.Server) (connector.Draft, error) {
 		return d, connector.Unfilled(s.Placeholders).Then("Fill it in above.")
 	}
 	return d, nil
-}
-
-// withoutFlags turns the flags in a local server's next step into the page's own fields.
-func withoutFlags(f *fault.Failure) (_ *fault.Failure, refusedHost string) {
-	if _, host, ok := strings.Cut(f.Next, ": --host "); ok {
-		return f.Then("If it should reach that, allow it."), host
-	}
-	if step, ok := strings.CutSuffix(f.Next, ": --share PATH"); ok {
-		return f.Then("%s.", step), ""
-	}
-	if step, ok := strings.CutSuffix(f.Next, "add --sign-in."); ok {
-		return f.Then("%schoose Sign-in.", step), ""
-	}
-	return f, ""
 }
 
 func (q *request) starts() error {

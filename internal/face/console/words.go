@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
+	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/tooldef"
 )
 
@@ -116,4 +117,22 @@ func milliseconds(ms float64) string {
 		return fmt.Sprintf("%.0f ms", ms)
 	}
 	return fmt.Sprintf("%.1f ms", ms)
+}
+
+var flagsAsFields = strings.NewReplacer(
+	": --share PATH", ".", "add --sign-in", "choose Sign-in", "--token-file", "“Bearer token”",
+	"--client-id", "“Client ID”", "--client-secret-file", "“Client secret”", "--scope", "“Scopes”", "--issuer", "“Issuer”",
+	"--resource", "“Resource”", "--no-resource", "“Send no resource”", "with --host", "under Hosts", "with --share", "under Folders",
+	" with --name, or change that one with toolwicket connector set", "",
+)
+
+// withoutFlags turns the flags in a next step into the page's own fields. A whole command stays one.
+func withoutFlags(f *fault.Failure) (_ *fault.Failure, refusedHost string) {
+	if _, host, ok := strings.Cut(f.Next, ": --host "); ok {
+		return f.Then("If it should reach that, allow it."), host
+	}
+	if next := flagsAsFields.Replace(f.Next); !strings.Contains(next, "toolwicket ") {
+		return f.Then("%s", next), ""
+	}
+	return f, ""
 }
