@@ -155,11 +155,17 @@ func TestANewCredentialWaitsForItsSignIn(t *testing.T) {
 	s.Must("connector", "accept", "notes", "--yes")
 
 	b = s.signedIn(home + "/connectors/notes")
-	b.click("Update credentials")
-	b.fill("Value", "south")
-	b.click("Each person signs in, and their agents use their own account")
-	b.click("Check and save")
-	b.see("A new credential waits for a sign-in")
+	replace := func() {
+		b.click("Update credentials")
+		b.fill("Value", "south")
+		b.click("Each person signs in, and their agents use their own account")
+		b.click("Check and save")
+		b.see("A new credential waits for a sign-in")
+	}
+	replace()
+	b.click("Keep the old one")
+	b.see("Reconnect")
+	replace()
 	b.inspect("connector-replacing")
 	if r := agent.Call("notes_search", "{}"); r.Text() != "{}" {
 		t.Errorf("before the new sign-in: %s", r.Body)

@@ -110,6 +110,9 @@ func TestASignInsOptionsTakeOverOnlyWhenItSucceeds(t *testing.T) {
 			s.wantHidden([]string{"mistyped-4c9e"})
 
 			stale := s.link()
+			s.g.Must("connector", "set", "acme", "--keep-credential")
+			equal(t, "waiting after it was called off", s.show().Replacing, false)
+			s.wantCall("")
 			set(clientSecret)
 			newBrowser(t).open(stale).wantRefusal("changed during the sign-in")
 			s.signIn()

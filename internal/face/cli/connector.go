@@ -76,7 +76,7 @@ func (a *App) connectorSetCommand() *cobra.Command {
 		if edit.Settings, err = pairs("setting", settings); err != nil {
 			return err
 		}
-		if disable && enable || noCredential && edit.Credential != nil {
+		if disable && enable || noCredential && edit.Credential != nil || edit.KeepCredential && (noCredential || edit.Credential != nil) {
 			return fault.New(fault.Invalid, "Two of the flags contradict each other.").Then("Give one of them.")
 		}
 		if noCredential {
@@ -100,6 +100,7 @@ func (a *App) connectorSetCommand() *cobra.Command {
 	categoryFlag(f, &edit.Category)
 	f.StringVar(&edit.URL, "url", "", "a new `address`; another origin drops the credential")
 	f.BoolVar(&noCredential, "no-credential", false, "send no credential")
+	f.BoolVar(&edit.KeepCredential, "keep-credential", false, "drop a new credential that waits for its sign-in")
 	f.BoolVar(&disable, "disable", false, "hide all its tools")
 	f.BoolVar(&enable, "enable", false, "undo --disable")
 	f.BoolFunc("sampling", "let its server ask agents' models; --sampling=false forbids it", optionalBool(&edit.Sampling))

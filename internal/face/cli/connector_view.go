@@ -162,7 +162,7 @@ func renderDetail(p *page, d connector.Detail) {
 
 func renderSignInStep(p *page, c connector.Summary) {
 	if c.Replacing {
-		p.line("Its new credential takes over once a sign-in with it succeeds. Until then nothing changes.")
+		p.line("Its new credential takes over once a sign-in with it succeeds. To call that off: toolwicket connector set %s --keep-credential", c.ID)
 	}
 	if c.Replacing || c.Status == connector.WaitsForSignIn {
 		p.line("Next: toolwicket connector signin %s", c.ID)

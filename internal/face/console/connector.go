@@ -76,6 +76,7 @@ func (q *request) editConnector() error {
 	if disabled := q.form("disabled"); disabled != "" {
 		edit.Disabled = new(disabled == "true")
 	}
+	edit.KeepCredential = q.checked("keep-credential")
 	if q.r.Form.Has("asking") {
 		edit.Sampling, edit.Roots = new(q.checked("sampling")), new(q.checked("roots"))
 	}

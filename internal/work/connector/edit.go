@@ -21,17 +21,18 @@ import (
 
 // An Edit changes a connector. What it leaves out stays as it is.
 type Edit struct {
-	Name       string             `json:"name,omitempty" doc:"What people see. The id stays."`
-	URL        string             `json:"url,omitempty" doc:"Moving to another origin drops the credential."`
-	Credential *Credential        `json:"credential,omitzero" doc:"Replaces the whole credential; an empty one removes it. One that takes a sign-in does so when that succeeds."`
-	Category   string             `json:"category,omitempty" doc:"error-monitoring, product-analytics, observability, deploys or none. Changing it drops the bindings and ends their runs."`
-	Local      *LocalEdit         `json:"local,omitzero" doc:"For a local server."`
-	Disabled   *bool              `json:"disabled,omitzero"`
-	Access     catalog.Access     `json:"access,omitempty" enum:"all,read-only,picked"`
-	Sampling   *bool              `json:"sampling,omitzero" doc:"Lets its server ask agents' models."`
-	Roots      *bool              `json:"roots,omitzero" doc:"Lets its server ask for agents' folders."`
-	Picked     []string           `json:"picked,omitzero" doc:"Replaces the picked tools, by the server's names for them."`
-	Settings   settings.Overrides `json:"settings,omitempty" doc:"The value default drops a connector's own."`
+	Name           string             `json:"name,omitempty" doc:"What people see. The id stays."`
+	URL            string             `json:"url,omitempty" doc:"Moving to another origin drops the credential."`
+	Credential     *Credential        `json:"credential,omitzero" doc:"Replaces the whole credential; an empty one removes it. One that takes a sign-in does so when that succeeds."`
+	KeepCredential bool               `json:"keep_credential,omitzero" doc:"Drops a new credential that waits for its sign-in."`
+	Category       string             `json:"category,omitempty" doc:"error-monitoring, product-analytics, observability, deploys or none. Changing it drops the bindings and ends their runs."`
+	Local          *LocalEdit         `json:"local,omitzero" doc:"For a local server."`
+	Disabled       *bool              `json:"disabled,omitzero"`
+	Access         catalog.Access     `json:"access,omitempty" enum:"all,read-only,picked"`
+	Sampling       *bool              `json:"sampling,omitzero" doc:"Lets its server ask agents' models."`
+	Roots          *bool              `json:"roots,omitzero" doc:"Lets its server ask for agents' folders."`
+	Picked         []string           `json:"picked,omitzero" doc:"Replaces the picked tools, by the server's names for them."`
+	Settings       settings.Overrides `json:"settings,omitempty" doc:"The value default drops a connector's own."`
 }
 
 // Set changes a connector. A new address or credential is probed first, and
@@ -76,6 +77,13 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 				if revoke, err = s.forgetGrant(ctx, c, connector); err != nil {
 					return err
 				}
+			}
+		}
+		if moved == nil && e.KeepCredential {
+			kept := *connector.Secrets
+			kept.Next, said = nil, append(said, "present credential kept")
+			if err := kept.Seal(s.Vault, &row); err != nil {
+				return err
 			}
 		}
 		// Sealed anew, a local server is started anew on every node, which ends its rest.
