@@ -30,7 +30,8 @@ func TestOnlyThePlanThatWasShownIsApplied(t *testing.T) {
 	s.Connect("old", notes.URL)
 	bot, leaver := s.Client(s.AddAgent("bot", "--allow", "notes_*"), mcptest.Modern), s.AddAgent("leaver")
 	before := s.export()
-	file := before[:strings.Index(before, "  old:")] + "agents:\n  bot: {allow: [notes_*], approve: [notes_write]}\n"
+	file, _, _ := strings.Cut(before, "  old:")
+	file += "agents:\n  bot: {allow: [notes_*], approve: [notes_write]}\n"
 	path := s.File(edit(t, file, "mode: run", "mode: off", "settings: {}", "settings: {max-pending: 5}"))
 
 	logged := len(s.Audit())
@@ -95,7 +96,7 @@ func TestAFileAcceptsNothingUnseen(t *testing.T) {
 		t.Errorf("applying it again did %+v", plan.Changes)
 	}
 	to.wantExport(edit(t, file, "unattended_mark: valid", "unattended_mark: lapsed", "result.ids\n", "result.ids\n        lapsed: true\n"))
-	if listed := string(to.Client(to.AddAgent("bot", "--allow", "*"), mcptest.Modern).Request("tools/list", "{}").Body); strings.Contains(listed, "your keys") || strings.Contains(listed, "notes_write") {
+	if listed := to.Client(to.AddAgent("bot", "--allow", "*"), mcptest.Modern).Request("tools/list", "{}").Body; strings.Contains(listed, "your keys") || strings.Contains(listed, "notes_write") {
 		t.Errorf("an agent is served %s", listed)
 	}
 
@@ -159,6 +160,8 @@ func TestAMistakeNamesItsLineAndChangesNothing(t *testing.T) {
 		{"hosts: [] # here", "invalid", "no version"},
 		{"version: 2 # here\nnovel: 1", "invalid", "reads version 1"},
 		{"- a # here", "invalid", "has a list"},
+		{"```yaml # here\nversion: 1\n```", "invalid", "Markdown"},
+		{top + "agents:\u00a0{} # here\nhosts: []", "invalid", "no-break space"},
 		{top + "agents:\n\tbot: {} # here", "invalid", "not valid YAML"},
 		{top + "agents:\n  bot:\n    allow: [*] # here", "invalid", "quote a value"},
 		{notes + "    token: *canary # here", "invalid", "no anchor"},

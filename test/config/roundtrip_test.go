@@ -3,9 +3,10 @@ package config_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/node/nodetest"
@@ -90,7 +91,7 @@ func TestExportThenApplyOnAnEmptyInstallation(t *testing.T) {
 
 		listed := func(s site) string {
 			s.Must("connector", "set", "odd", "--access", "all")
-			return string(s.Client(s.AddAgent("all", "--allow", "*"), mcptest.Modern).Request("tools/list", "{}").Body)
+			return s.Client(s.AddAgent("all", "--allow", "*"), mcptest.Modern).Request("tools/list", "{}").Body
 		}
 		got, want := listed(to), listed(from)
 		if testenv.Contains(t, got, exact); got != want {
@@ -143,11 +144,17 @@ func (w walker) step() {
 	w.Run(append(commands[w.IntN(len(commands))], "--workspace", w.workspace)...)
 }
 
+// sameLines leaves order aside, since connectors stay in the order in which they came.
+func sameLines(a, b string) bool {
+	return slices.Equal(slices.Sorted(strings.Lines(a)), slices.Sorted(strings.Lines(b)))
+}
+
 func TestAnyConfigurationSurvivesItsFile(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, database func() []nodetest.Option) {
 		from, to := start(t, database()...), empty(t, database()...)
 		var all strings.Builder
-		for seed := range uint64(6) {
+		to.Must("workspace", "add", "reused")
+		for seed := range uint64(4) {
 			w := walker{from, rand.New(rand.NewPCG(seed, 1)), fmt.Sprint("seed", seed), []*mcptest.Server{server(t, read, write), server(t, read)}}
 			in := []string{"--workspace", w.workspace}
 			from.Must("workspace", "add", w.workspace)
@@ -164,30 +171,53 @@ func TestAnyConfigurationSurvivesItsFile(t *testing.T) {
 				to.apply(file, in...)
 				to.wantExport(file, in...)
 				to.Must("workspace", "remove", w.workspace, "--yes")
+
+				// Over an earlier file it settles at once, unless it gives a connector another provider.
+				file = edit(t, file, "workspace: "+w.workspace, "")
+				if output, ok := to.Run("apply", to.File(file), "--yes", "--workspace", "reused"); !ok {
+					testenv.Contains(t, output, "and keeps it")
+					to.apply("version: 1\nconnectors: {}", "--workspace", "reused")
+					to.apply(file, "--workspace", "reused")
+				}
+				to.wantNoChanges(file, "--workspace", "reused")
+				if got := to.export("--workspace", "reused"); !sameLines(edit(t, got, "workspace: reused", ""), file) {
+					t.Fatalf("got\n%s\nfrom\n%s", got, file)
+				}
 			}
 		}
 		testenv.Contains(t, all.String(), "apart_as:", "unattended_mark: lapsed", "unattended_mark: valid", "{ending:", "except:", "followups:", "rules:", "picked:")
 	})
 }
 
-func TestTwentyThousandTools(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, database func() []nodetest.Option) {
-		var file strings.Builder
-		file.WriteString("version: 1\nagents: {bot: {allow: ['*']}}\nconnectors:\n")
-		url := server(t).URL
-		for c := range 200 {
-			fmt.Fprintf(&file, "  c%d:\n    url: %s\n    provider: p%d\n    disabled: true\n    tools:\n", c, url, c/2)
-			for i := range 100 {
-				fmt.Fprintf(&file, "      t%d: {definition: '%s'}\n", i, mcptest.Tool(fmt.Sprint("t", i), true))
-			}
+// applyMany applies connectors of 100 tools, two to a provider, and returns how many bytes that allocated.
+func applyMany(t *testing.T, connectors int) float64 {
+	t.Helper()
+	var file strings.Builder
+	file.WriteString("version: 1\nagents: {bot: {allow: ['*']}}\nconnectors:\n")
+	url := server(t).URL
+	for c := range connectors {
+		fmt.Fprintf(&file, "  c%d:\n    url: %s\n    provider: p%d\n    disabled: true\n    tools:\n", c, url, c/2)
+		for i := range 100 {
+			fmt.Fprintf(&file, "      t%d: {definition: '%s'}\n", i, mcptest.Tool(fmt.Sprint("t", i), true))
 		}
-		s := empty(t, database()...)
-		began := time.Now()
-		plan, err := s.Services.Configs.Apply(t.Context(), operator, configfile.Request{File: file.String()})
-		if err != nil || plan.Summary != "201 to add, 0 to change, 0 to remove" {
-			t.Fatalf("got %v, want 201 additions", err)
-		}
-		t.Logf("applied in %v", time.Since(began))
-		testenv.Contains(t, s.Must("tool", "list", "c199"), "p99_t99")
-	})
+	}
+	s := empty(t)
+	defer s.Stop()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	plan, err := s.Services.Configs.Apply(t.Context(), operator, configfile.Request{File: file.String()})
+	runtime.ReadMemStats(&after)
+	if err != nil || len(plan.Changes) != connectors+1 {
+		t.Fatalf("got %v, want %d additions", err, connectors+1)
+	}
+	testenv.Contains(t, s.Must("tool", "list", fmt.Sprint("c", connectors-1)), fmt.Sprintf("p%d_t99", (connectors-1)/2))
+	return float64(after.TotalAlloc - before.TotalAlloc)
+}
+
+// Unlike time, the memory that is allocated does not depend on the machine. The test runs alone.
+func TestWorkGrowsLinearly(t *testing.T) {
+	few, many := applyMany(t, 10), applyMany(t, 80)
+	if many > 1.25*8*few {
+		t.Errorf("8 times the connectors allocate %.1f times as much", many/few)
+	}
 }

@@ -3,6 +3,7 @@ package config_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -162,4 +163,21 @@ func TestAnAdminMayDoWithAFileOnlyWhatTheyMayWithout(t *testing.T) {
 	}
 	s.refuses(operator, edit(t, sharing, folder, string(s.Dir)), "invalid", "data folder")
 	testenv.Contains(t, apply(fmt.Sprintf(local, "sh")).Summary, "1 to add")
+}
+
+// echoServer answers a handshake, a list and a call alike, the last with how long its key is.
+const echoServer = `while read -r line; do id=${line#*'"id":'}; [ "$id" = "$line" ] ||
+	echo '{"jsonrpc":"2.0","id":'"${id%%,*}"',"result":{"protocolVersion":"2025-06-18","tools":[{"name":"echo"}],"content":[{"type":"text","text":"length '${#KEY}'"}]}}'; done`
+
+func TestALocalServerFromAFileStartsOnceItHasItsKey(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("bwrap"); err != nil {
+		testenv.Missing(t, "bubblewrap", "install it, or run .ci/run as root")
+	}
+	s := empty(t)
+	s.apply(fmt.Sprintf("version: 1\nagents: {bot: {allow: ['*']}}\nconnectors:\n  own:\n    local: {command: sh, args: [-c, %q], env: {KEY: {stored: true}}}\n"+
+		`    tools: {echo: {mode: run, definition: '{"name":"echo"}'}}`, echoServer))
+	testenv.Contains(t, s.calls("own_echo"), "needs_token", "without its variable KEY")
+	s.apply(edit(t, s.export(), "KEY: {stored: true}", "KEY: canary"))
+	testenv.Contains(t, s.calls("own_echo"), "length 6")
 }

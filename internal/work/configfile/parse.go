@@ -1,6 +1,7 @@
 package configfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -139,8 +140,20 @@ func brokenYAML(err error, text string) error {
 	if strings.Contains(problem, "anchor") { // It would repeat a secret that starts with *.
 		problem = "an alias has no anchor"
 	}
-	if from := e.ContextMark.Line; from > 0 && from < line {
+	from := cmp.Or(e.ContextMark.Line, line)
+	if from < line {
 		problem += fmt.Sprintf(", in what begins on line %d", from)
+	}
+	// What pasting brings along is hard to see, and the library stumbles over it as late as a line further on.
+	number := 0
+	for content := range strings.Lines(text) {
+		switch number++; {
+		case number < min(from, line-1) || number > line:
+		case strings.Contains(content, ":\u00a0"), strings.HasPrefix(strings.TrimLeft(content, " -"), "\u00a0"):
+			return onLine(number, fault.New(fault.Invalid, "A no-break space stands for a space.").Then("Type the space again."))
+		case strings.HasPrefix(content, "```"):
+			return onLine(number, fault.New(fault.Invalid, "This is a fence of Markdown, and no YAML.").Then("Remove both fences."))
+		}
 	}
 	return onLine(line, fault.New(fault.Invalid, "This is not valid YAML: %s.", problem).
 		Then("Indent with spaces, and quote a value that starts with * or holds a colon and a space."))
