@@ -15,6 +15,9 @@ func TestAFileKeepsAGrantUntilTheSignInChanges(t *testing.T) {
 		return s.g.Must("apply", s.g.File(strings.Replace(s.g.Must("export"), old, with, 1)), "--yes")
 	}
 	s.wantHidden(s.issuer.Secrets(), s.g.Must("export"))
+	s.g.Must("connector", "set", "acme", "--scope", "later")
+	equal(t, "a replacement waits", s.show().Replacing, true)
+	equal(t, "its export changes nothing", strings.HasPrefix(apply("", ""), "No changes"), true)
 	apply("    sign_in: {}", "    headers: {X-Team: eu}\n    sign_in: {}")
 	s.wantCall("")
 	equal(t, "the plan tells", strings.Contains(apply("sign_in: {}", "sign_in: {scopes: [more]}"), "Ends every sign-in to it."), true)

@@ -93,8 +93,11 @@ func losesGrants(old *snapshot.Connector, wanted *snapshot.Secrets, origin strin
 	return origin != old.Origin || !sameSecrets(&snapshot.Secrets{SignIn: wanted.SignIn}, &snapshot.Secrets{SignIn: old.Secrets.SignIn})
 }
 
-func sameSecrets(a, b *snapshot.Secrets) bool {
-	return (a.SignIn == nil) == (b.SignIn == nil) && bytes.Equal(a.Digest(), b.Digest())
+// sameSecrets leaves out a replacement that waits for its sign-in, which no file has.
+func sameSecrets(wanted, held *snapshot.Secrets) bool {
+	inUse := *held
+	inUse.Next = nil
+	return (wanted.SignIn == nil) == (held.SignIn == nil) && bytes.Equal(wanted.Digest(), inUse.Digest())
 }
 
 func (in *SignInSpec) resolve(held *snapshot.SignIn, sameOrigin bool, owner string) (*SignIn, error) {
@@ -201,6 +204,9 @@ func noteSecrets(notes *change.Notes, old *snapshot.Connector, wanted *snapshot.
 		default:
 			notes.Effect(Kind, old.ID, "Replaces its %s.", name)
 		}
+	}
+	if old.Secrets.Next != nil && wanted.Next == nil {
+		notes.Effect(Kind, old.ID, "Drops the replacement that waits for a sign-in.")
 	}
 	if losesGrants(old, wanted, origin) && (old.Secrets.Grant() != "" || len(old.People.V) > 0) {
 		notes.Effect(Kind, old.ID, "Ends every sign-in to it.")
