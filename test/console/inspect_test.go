@@ -24,7 +24,7 @@ const seriousViolations = `axe.run({resultTypes: ["violations"], preload: false}
 var inspected sync.Map
 
 // notPages matches the routes that give a file, a part of a page, or only a redirect.
-var notPages = regexp.MustCompile(`^POST |/static/|\.json$|\{\$\}|/(live|starts|tool|activity/export)$`)
+var notPages = regexp.MustCompile(`^POST |/static/|\.json$|\{\$\}|/(live|starts|tool|export)$`)
 
 func routeOf(path string) string {
 	mux := http.NewServeMux()

@@ -60,6 +60,13 @@ func (s *Secrets) EachPerson() bool { return s.SignIn != nil && s.SignIn.EachPer
 // ForSignIn returns the secrets that the connector's next sign-in is made with.
 func (s *Secrets) ForSignIn() *Secrets { return cmp.Or(s.Next, s) }
 
+// Present returns the secrets without any that are to replace them.
+func (s *Secrets) Present() *Secrets {
+	present := *s
+	present.Next = nil
+	return &present
+}
+
 // WithGrant returns the secrets with another grant in use.
 func (s *Secrets) WithGrant(grant, by string) *Secrets {
 	with := *s

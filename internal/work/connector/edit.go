@@ -65,7 +65,7 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 			}
 			secrets, how := moved.secrets, "replaced"
 			if secrets.Waits() && moved.origin == before.Origin && inUse(connector) {
-				secrets, how = new(*connector.Secrets), "to be replaced by the next sign-in"
+				secrets, how = connector.Secrets.Present(), "to be replaced by the next sign-in"
 				secrets.Next = moved.secrets
 			}
 			row.Origin, said = moved.origin, append(said, "address or credential "+how+", at "+moved.origin+moved.granted())
@@ -80,9 +80,8 @@ func (s *Service) Set(ctx context.Context, scope change.Scope, name string, e Ed
 			}
 		}
 		if moved == nil && e.KeepCredential {
-			kept := *connector.Secrets
-			kept.Next, said = nil, append(said, "present credential kept")
-			if err := kept.Seal(s.Vault, &row); err != nil {
+			said = append(said, "present credential kept")
+			if err := connector.Secrets.Present().Seal(s.Vault, &row); err != nil {
 				return err
 			}
 		}

@@ -93,11 +93,9 @@ func losesGrants(old *snapshot.Connector, wanted *snapshot.Secrets, origin strin
 	return origin != old.Origin || !sameSecrets(&snapshot.Secrets{SignIn: wanted.SignIn}, &snapshot.Secrets{SignIn: old.Secrets.SignIn})
 }
 
-// sameSecrets leaves out a replacement that waits for its sign-in, which no file has.
-func sameSecrets(wanted, held *snapshot.Secrets) bool {
-	inUse := *held
-	inUse.Next = nil
-	return (wanted.SignIn == nil) == (held.SignIn == nil) && bytes.Equal(wanted.Digest(), inUse.Digest())
+// sameSecrets passes over a credential that waits for its sign-in, of which a file knows nothing.
+func sameSecrets(a, b *snapshot.Secrets) bool {
+	return (a.SignIn == nil) == (b.SignIn == nil) && bytes.Equal(a.Present().Digest(), b.Present().Digest())
 }
 
 func (in *SignInSpec) resolve(held *snapshot.SignIn, sameOrigin bool, owner string) (*SignIn, error) {
