@@ -61,6 +61,14 @@ func TestTheDebianPackage(t *testing.T) {
 		testenv.Contains(t, sh(t, "toolwicket-admin person reset ada@example.com"), "https://tools.example.com/")
 		stillWorks()
 
+		// What needs the data folder or the key leaves them the service's own.
+		sh(t, `toolwicket-admin backup - >/var/lib/nightly.backup; systemctl stop toolwicket
+			cd /var/lib/toolwicket; mv data old
+			toolwicket-admin restore - --key-file old/key </var/lib/nightly.backup
+			toolwicket-admin key rotate; systemctl start toolwicket`)
+		stillWorks()
+
+		// Each directive that the unit says it must do without does stop local servers.
 		for _, directive := range []string{
 			"RestrictNamespaces=yes", "ProtectKernelTunables=yes", "ProtectKernelLogs=yes", "ProtectHostname=yes", "ProcSubset=pid",
 			"RestrictSUIDSGID=yes", "MemoryDenyWriteExecute=yes", "CapabilityBoundingSet=CAP_NET_BIND_SERVICE\nAmbientCapabilities=CAP_NET_BIND_SERVICE",
@@ -83,15 +91,18 @@ func TestTheDebianPackage(t *testing.T) {
 
 func TestServiceInstall(t *testing.T) {
 	onThrowawayMachine(t, func() {
+		// systemd-nspawn covers parts of /proc, which a real machine does not. The package's unit mounts its own.
+		sh(t, `while covered=$(findmnt -rn -o TARGET | grep ^/proc/); do umount --lazy $covered || true; done`)
 		u := newUser(t)
 		u.id = 4242
 		id := strconv.Itoa(u.id)
 		sh(t, `groupadd -g "$1" ada; useradd -u "$1" -g "$1" -d "$2" ada; chown ada: "$2"; systemctl start systemd-user-sessions systemd-logind "user@$1"`, id, u.home)
-		u.env = append(u.env, "XDG_RUNTIME_DIR=/run/user/"+id)
 
 		odd := filepath.Join(u.home, `a b %h $HOME ${X} "q" 'q' \n <&> é`)
 		check(t, os.Rename(u.unpack(), odd))
 		u.program, u.env = odd+"/toolwicket", append(u.env, "TOOLWICKET_DATA="+odd+"/data")
+		testenv.Contains(t, fails(t, u.command("service", "install")), "without su or sudo")
+		u.env = append(u.env, "XDG_RUNTIME_DIR=/run/user/"+id)
 		nothingInstalled := func() {
 			t.Helper()
 			testenv.Contains(t, fails(t, u.runs(exec.Command("systemctl", "--user", "is-active", "toolwicket"))), "inactive")

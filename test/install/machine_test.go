@@ -23,8 +23,6 @@ var inMachine = shelf == machineShelf
 func onThrowawayMachine(t *testing.T, test func()) {
 	t.Helper()
 	if inMachine {
-		// systemd-nspawn covers parts of /proc, which a real machine does not.
-		sh(t, `while covered=$(findmnt -rn -o TARGET | grep ^/proc/); do umount --lazy $covered || true; done`)
 		t.Cleanup(func() {
 			if t.Failed() {
 				t.Log(sh(t, "journalctl --no-pager -n 60"))

@@ -38,7 +38,7 @@ func (a *App) ServiceCommands(serve *cobra.Command) *cobra.Command {
 }
 
 func (a *App) installService(ctx context.Context, flags *pflag.FlagSet) error {
-	manager, err := autostart.Find()
+	manager, err := autostart.Find(ctx)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (a *App) installService(ctx context.Context, flags *pflag.FlagSet) error {
 }
 
 func (a *App) uninstallService(ctx context.Context, _ []string) error {
-	manager, err := autostart.Find()
+	manager, err := autostart.Find(ctx)
 	if err != nil {
 		return err
 	}

@@ -37,20 +37,26 @@ type Manager struct {
 	start, stop func(context.Context) error
 }
 
-// Find returns this system's manager.
-func Find() (*Manager, error) {
-	home, err := os.UserHomeDir()
+// Find returns this system's manager, if it answers.
+func Find(ctx context.Context) (m *Manager, err error) {
+	home, homeErr := os.UserHomeDir()
+	config, configErr := os.UserConfigDir()
 	switch {
-	case err != nil:
+	case homeErr != nil || configErr != nil:
 		return nil, fault.New(fault.Invalid, "There is no home folder to keep a service in.").Then("Set HOME.")
 	case runtime.GOOS == "darwin":
-		return launchd(home, os.Getuid(), run), nil
+		m, err = launchd(home, os.Getuid(), run), run(ctx, "launchctl", "print", domainOf(os.Getuid()))
 	case runtime.GOOS == "linux":
-		config, err := os.UserConfigDir()
-		return systemd(config), err
+		m, err = systemd(config), run(ctx, "systemctl", "--user", "show", "--property=Version")
+	default:
+		return nil, fault.New(fault.Invalid, "A service needs systemd or launchd, which %s lacks.", runtime.GOOS).
+			Then("Have the system's scheduler run toolwicket serve when you log in.")
 	}
-	return nil, fault.New(fault.Invalid, "A service needs systemd or launchd, which %s lacks.", runtime.GOOS).
-		Then("Have the system's scheduler run toolwicket serve when you log in.")
+	if err != nil {
+		return nil, fault.New(fault.Unavailable, "Your service manager does not answer: %v.", err).
+			Then("Run this where you have logged in yourself, without su or sudo. Or start toolwicket serve another way.")
+	}
+	return m, nil
 }
 
 // Installed reports whether the service is defined.
@@ -76,7 +82,7 @@ func (m *Manager) Install(ctx context.Context, s Service) error {
 	} else {
 		_, _ = m.stop(ctx), os.Remove(m.File)
 	}
-	return fault.New(fault.Unavailable, "The service did not start, so nothing was changed: %v", err).Then("Look for the cause with: %s", m.Log)
+	return fault.New(fault.Unavailable, "The service did not start, so nothing was changed: %v.", err).Then("Look for the cause with: %s", m.Log)
 }
 
 func (m *Manager) apply(ctx context.Context, definition []byte) error {
@@ -96,7 +102,7 @@ func (m *Manager) apply(ctx context.Context, definition []byte) error {
 // Uninstall stops the service and removes its definition.
 func (m *Manager) Uninstall(ctx context.Context) error {
 	if err := m.stop(ctx); err != nil {
-		return fault.New(fault.Unavailable, "The service could not be stopped: %v", err).Then("Try again in a session of your own, without su or sudo.")
+		return fault.New(fault.Unavailable, "The service could not be stopped: %v.", err).Then("Look for the cause with: %s", m.Log)
 	}
 	return os.Remove(m.File)
 }
@@ -121,7 +127,7 @@ func (s Service) check() error {
 func run(ctx context.Context, name string, args ...string) error {
 	output, err := exec.CommandContext(ctx, name, args...).CombinedOutput() //nolint:gosec // No shell reads them.
 	if said := strings.Fields(string(output)); err != nil && len(said) > 0 {
-		return errors.New(strings.Join(said, " "))
+		return errors.New(strings.TrimSuffix(strings.Join(said, " "), "."))
 	}
 	return err
 }

@@ -20,9 +20,11 @@ const (
 	exitTimeout = 90 * time.Second
 )
 
+func domainOf(uid int) string { return fmt.Sprint("gui/", uid) }
+
 func launchd(home string, uid int, run func(context.Context, string, ...string) error) *Manager {
 	file := filepath.Join(home, "Library", "LaunchAgents", label+".plist")
-	domain := fmt.Sprint("gui/", uid)
+	domain := domainOf(uid)
 	loaded := func(ctx context.Context) bool { return run(ctx, "launchctl", "print", domain+"/"+label) == nil }
 	// bootout may return, or even fail, while the service is still ending.
 	stop := func(ctx context.Context) error {

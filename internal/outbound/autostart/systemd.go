@@ -14,23 +14,23 @@ import (
 const unitName = "toolwicket.service"
 
 func systemd(config string) *Manager {
-	systemctl := func(ctx context.Context, args ...string) error {
-		if err := run(ctx, "systemctl", "--user", "daemon-reload"); err != nil {
-			return err
+	systemctl := func(ctx context.Context, commands ...string) error {
+		for _, command := range commands {
+			if err := run(ctx, "systemctl", strings.Fields("--user --quiet "+command)...); err != nil {
+				return err
+			}
 		}
-		return run(ctx, "systemctl", append([]string{"--user"}, args...)...)
+		return nil
 	}
 	return &Manager{
 		File:   filepath.Join(config, "systemd", "user", unitName),
 		Log:    "journalctl --user -u toolwicket",
 		define: unit,
 		start: func(ctx context.Context) error {
-			if err := systemctl(ctx, "enable", "--quiet", unitName); err != nil {
-				return err
-			}
-			return systemctl(ctx, "restart", unitName)
+			_ = systemctl(ctx, "reset-failed "+unitName) // Earlier tries count against its limit on starts.
+			return systemctl(ctx, "daemon-reload", "enable "+unitName, "restart "+unitName)
 		},
-		stop: func(ctx context.Context) error { return systemctl(ctx, "disable", "--now", unitName) },
+		stop: func(ctx context.Context) error { return systemctl(ctx, "disable --now "+unitName) },
 	}
 }
 
