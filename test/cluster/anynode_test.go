@@ -260,7 +260,8 @@ func (s *site) testLivePages(b *browser) {
 	defer cancel()
 	var pages []*stream
 	for _, client := range append(slices.Repeat([]*http.Client{&b.client}, len(s.nodes)), &http.Client{Jar: b.client.Jar}) {
-		resp := testenv.Must(client.Do(testenv.Must(http.NewRequestWithContext(ctx, http.MethodGet, s.url+"/w/default/live", nil))(s)))(s)
+		resp, err := client.Do(testenv.Must(http.NewRequestWithContext(ctx, http.MethodGet, s.url+"/w/default/live", nil))(s))
+		check(s, err)
 		defer resp.Body.Close()
 		pages = append(pages, &stream{events: bufio.NewReader(resp.Body)})
 	}
@@ -281,7 +282,8 @@ func (s *site) testLivePages(b *browser) {
 
 func (s *site) testClientSignIn(b *browser) {
 	const callback = "http://127.0.0.1:4000/callback" // Never visited.
-	resp := testenv.Must(b.client.Post(s.url+"/oauth/register", "application/json", strings.NewReader(`{"redirect_uris":["`+callback+`"]}`)))(s)
+	resp, err := b.client.Post(s.url+"/oauth/register", "application/json", strings.NewReader(`{"redirect_uris":["`+callback+`"]}`))
+	check(s, err)
 	defer resp.Body.Close()
 	client := oauth2.Config{
 		ClientID: page(testenv.Must(io.ReadAll(resp.Body))(s)).find(`"client_id":"(.*?)"`), RedirectURL: callback,

@@ -334,7 +334,8 @@ func (c *chaos) export() (entries []audit.Entry) {
 		}
 		req := testenv.Must(http.NewRequestWithContext(c.Context(), http.MethodGet, c.url+api.Prefix+home+"/audit/export", nil))(c)
 		req.Header.Set("Authorization", "Bearer "+c.admin)
-		resp := testenv.Must(http.DefaultClient.Do(req))(c)
+		resp, err := http.DefaultClient.Do(req)
+		check(c, err)
 		defer resp.Body.Close()
 		entries = nil
 		for lines := json.NewDecoder(resp.Body); lines.More(); {

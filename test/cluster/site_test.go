@@ -60,7 +60,8 @@ func start(nodes ...*node) {
 }
 
 func (n *node) health() int {
-	resp := testenv.Must(http.Get(n.URL + "/healthz"))(n.T)
+	resp, err := http.Get(n.URL + "/healthz")
+	check(n.T, err)
 	defer resp.Body.Close()
 	return resp.StatusCode
 }

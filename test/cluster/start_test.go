@@ -31,13 +31,14 @@ func TestNodesServeOnlyWithTheOneKey(t *testing.T) {
 	}
 	var first, refused *node
 	for _, n := range nodes {
-		if n.Await(serving+"|Error") != serving {
+		switch {
+		case n.Await(serving+"|Error") != serving:
 			refuses(n)
 			refused = n
-		} else if first == nil {
-			first = n
-		} else {
+		case first != nil:
 			t.Fatal("two nodes serve, each with a key of its own")
+		default:
+			first = n
 		}
 	}
 	if first == nil {
