@@ -63,7 +63,7 @@ func (f fixture) laidOut(t *testing.T) *site {
 func (f fixture) restored(t *testing.T, kind string) *site {
 	t.Helper()
 	s := newSite(t, kind)
-	s.Must("restore", f.backup, "--key-file", f.keyFile, "--database", s.database)
+	testenv.Contains(t, s.Must("restore", f.backup, "--key-file", f.keyFile, "--database", s.database, "--json"), `"warning":"Tokens that were revoked`)
 	return s
 }
 

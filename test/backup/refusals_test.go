@@ -109,7 +109,7 @@ func TestABadFileRestoresNothing(t *testing.T) {
 		check(t, os.WriteFile(s.path(datadir.Key), []byte(saved), 0o600))
 		piped := s.command("restore", "-")
 		piped.Stdin = bytes.NewReader(whole)
-		testenv.Contains(t, string(testenv.Must(piped.CombinedOutput())(t)), "Restored")
+		testenv.Contains(t, string(testenv.Must(piped.CombinedOutput())(t)), "Restored", "Tokens that were revoked since the backup work again")
 
 		restored := s.content()
 		testenv.Contains(t, s.refused("conflict", "restore", f.backup), "not empty")
@@ -173,7 +173,7 @@ func TestABackupReplacesOnlyABackupAndOnlyWhole(t *testing.T) {
 	s.refused("unavailable", "backup", file)
 	s.Start()
 	key := s.key()
-	for _, taken := range []string{s.path(datadir.Key), s.path(datadir.Database), folder} {
+	for _, taken := range []string{s.path(datadir.Key), s.path(datadir.Database), folder, s.File("1234\n"), s.File(string(pack(t, []byte("notes"))[:12]))} {
 		testenv.Contains(t, s.Fails("conflict", "backup", taken), "is not a backup")
 	}
 	testenv.Contains(t, s.Fails("invalid", "backup", filepath.Join(folder, "missing", "nightly")), "cannot be written")

@@ -84,6 +84,8 @@ func (a *App) download(ctx context.Context, w io.Writer) (*backup.Summary, error
 	return nil, cmp.Or(ctx.Err(), error(fault.New(fault.Unavailable, "The backup did not arrive whole.").Then("Look at Toolwicket's log, and try again.")))
 }
 
+const revokedAreBack = "Tokens that were revoked since the backup work again, as do removed people and old passwords. End them again."
+
 func (a *App) restoreCommand() *cobra.Command {
 	var keyFile string
 	var site func() (keyring.Site, error)
@@ -108,8 +110,14 @@ func (a *App) restoreCommand() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
-		return a.Print(done, fmt.Sprintf("Restored %d rows, as they were at %s, into %s.\nUnfinished approvals that now end as outcome_unknown: %d.\n"+
-			"What was revoked or removed since then is back. Stop the old installation, then run: toolwicket serve\n", done.Rows, when(done.MadeAt), storeOf(to.Site), done.Interrupted))
+		restored := struct {
+			*backup.Restored
+
+			Warning string `json:"warning"`
+		}{done, revokedAreBack}
+		return a.Print(restored, fmt.Sprintf("Restored %d rows, as they were at %s, into %s.\nUnfinished approvals that now end as outcome_unknown: %d.\nWarning: %s\n"+
+			"Stop the old installation, then run toolwicket serve with the same %s.\n",
+			done.Rows, when(done.MadeAt), storeOf(to.Site), done.Interrupted, revokedAreBack, either(to.Shared(), "data folder and --database", "data folder")))
 	})
 	site = a.siteFlags(cmd)
 	cmd.Flags().StringVar(&keyFile, "key-file", "", "the `file` with the backup's key, which is copied into the data folder (or TOOLWICKET_KEY)")

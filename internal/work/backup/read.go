@@ -41,8 +41,8 @@ type reader struct {
 	err    error
 }
 
-// newReader reads the header.
-func newReader(file io.Reader) (*reader, error) {
+// unpack returns the lines of a file, once it has seen that they start as a backup's do.
+func unpack(file io.Reader) (*bufio.Reader, error) {
 	const start = `{"toolwicket_backup":`
 	unpacked, err := gzip.NewReader(file)
 	if errors.Is(err, gzip.ErrHeader) || errors.Is(err, io.EOF) {
@@ -50,12 +50,22 @@ func newReader(file io.Reader) (*reader, error) {
 	} else if err != nil {
 		return nil, explain(err)
 	}
-	r := &reader{lines: bufio.NewReaderSize(unpacked, 64<<10), digest: sha256.New()}
-	if first, err := r.lines.Peek(len(start)); err != nil && !errors.Is(err, io.EOF) {
+	lines := bufio.NewReaderSize(unpacked, 64<<10)
+	if first, err := lines.Peek(len(start)); err != nil && !errors.Is(err, io.EOF) {
 		return nil, explain(err)
 	} else if string(first) != start { // Another file may be all one line.
 		return nil, errNoBackup
 	}
+	return lines, nil
+}
+
+// newReader reads the header.
+func newReader(file io.Reader) (*reader, error) {
+	lines, err := unpack(file)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{lines: lines, digest: sha256.New()}
 	if err := r.advance(); err != nil {
 		return nil, err
 	}
@@ -185,6 +195,6 @@ func Inspect(file io.Reader) (*Summary, error) {
 
 // Is reports whether a file starts as a backup does.
 func Is(file io.Reader) bool {
-	_, err := newReader(file)
-	return !errors.Is(err, errNoBackup)
+	_, err := unpack(file)
+	return err == nil
 }
