@@ -42,7 +42,8 @@ func TestWhoMayRunALocalServer(t *testing.T) {
 
 	w.must(operator, on, object{"value": "on"})
 	w.must(owner, add, draft("own", "sh", nil))
-	w.must(owner, "PATCH "+home+"/connectors/plain", allowHost)
+	w.expect(fault.Forbidden, owner, "PATCH "+home+"/connectors/plain", allowHost) // It has a key among its arguments.
+	w.must(owner, "PATCH "+home+"/connectors/plain", object{"local": object{"command": "sh", "args": []string{"-c", shellServer, bearerCanary}, "allow_hosts": []string{"api.example.test"}}})
 	w.expect(fault.Forbidden, member, check, draft("other", "sh", nil))
 	w.expect(fault.Forbidden, owner, check, draft("other", "sh", folders))
 	w.expect(fault.Forbidden, owner, check, draft("other", "/bin/sh", nil))

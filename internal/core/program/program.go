@@ -24,6 +24,8 @@ type Program struct {
 	Plain   []string `json:"plain,omitempty"`
 	Hosts   []string `json:"hosts,omitempty"`
 	Folders []Folder `json:"folders,omitempty"`
+	// ByOperator says that an operator added the server.
+	ByOperator bool `json:"by_operator,omitzero"`
 }
 
 // A Folder of the host is shown to the program at the same path.

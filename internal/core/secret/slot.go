@@ -55,9 +55,12 @@ func (s *Slot) reference() string {
 	return s.Stored
 }
 
+// Refers reports whether s stands for a stored value, and brings none.
+func (s *Slot) Refers() bool { return s.reference() != "" }
+
 // Fits reports whether s can mean the stored value that is shown as held.
 func (s *Slot) Fits(held Slot) bool {
-	return s.reference() == wholly || s.reference() != "" && s.reference() == held.Stored
+	return s.reference() == wholly || s.Refers() && s.reference() == held.Stored
 }
 
 // Resolve returns the value of s, which may be nil, where held is the one stored in

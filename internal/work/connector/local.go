@@ -74,50 +74,12 @@ func (s *Service) Propose(scope change.Scope, l Local) (*Proposal, error) {
 	return proposal, err
 }
 
-// MayEditLocal reports whether a connector is a local server whose sandbox the actor may change.
-func (s *Service) MayEditLocal(scope change.Scope, name string) bool {
-	w, c, err := s.read(scope, change.Admin, name)
-	return err == nil && c.Secrets.Local != nil && mayRun(scope.Actor, w, c.Secrets.Local, len(c.Secrets.Local.Folders) > 0) == nil
-}
-
-// mayRun keeps to operators whatever reaches into the machine: its folders, its
-// files as commands, and its container engine, whose downloads pass no guard.
-func mayRun(actor change.Actor, w *snapshot.Workspace, p *program.Program, sharesFolders bool) error {
-	container, _ := p.Container()
-	refuse := func(what string) error {
-		return fault.New(fault.Forbidden, "Only an operator may %s.", what).Then("Ask an operator to do it.")
-	}
-	switch {
-	case actor.Operator:
-		return nil
-	case !w.Settings.LocalServers:
-		return fault.New(fault.Forbidden, "In this workspace, only an operator may add or change a local server.").
-			Then("Ask an operator to do it, or to run: toolwicket setting set local-servers on")
-	case sharesFolders:
-		return refuse("share folders, or change a local server that has some")
-	case container != nil:
-		return refuse("run an image")
-	case strings.ContainsAny(p.Command, `/\`):
-		return refuse("give a command by its path")
-	}
-	return nil
-}
-
-func maySet(actor change.Actor, overrides settings.Overrides) error {
-	for name := range overrides {
-		if settings.ForOperators(name) && !actor.Operator {
-			return fault.New(fault.Forbidden, "Only an operator may set %.40s.", name).Then("Ask an operator to do it.")
-		}
-	}
-	return nil
-}
-
 // program checks a command as a person gave it. kept are folders that were chosen earlier.
 func (s *Service) program(scope change.Scope, w *snapshot.Workspace, l Local, kept []program.Folder) (p *program.Program, err error) {
 	if p, err = l.program(); err != nil {
 		return nil, err
 	}
-	p.Folders = kept
+	p.Folders, p.ByOperator = kept, scope.Actor.Operator
 	if err := mayRun(scope.Actor, w, p, len(l.Folders)+len(kept) > 0); err != nil {
 		return nil, err
 	}
@@ -138,6 +100,19 @@ func (s *Service) program(scope change.Scope, w *snapshot.Workspace, l Local, ke
 		p.Folders = append(slices.DeleteFunc(p.Folders, func(old program.Folder) bool { return old.Path == f.Path }), f)
 	}
 	return p, nil
+}
+
+// editedProgram is [Service.program] for one that is to take the place of held.
+func (s *Service) editedProgram(scope change.Scope, w *snapshot.Workspace, held *program.Program, l Local, kept []program.Folder, g given) (*program.Program, error) {
+	if err := mayRun(scope.Actor, w, held, len(held.Folders) > 0); err != nil {
+		return nil, err
+	}
+	p, err := s.program(scope, w, l, kept)
+	if err != nil {
+		return nil, err
+	}
+	p.ByOperator = held.ByOperator
+	return p, mayChange(scope.Actor, held, p, g)
 }
 
 func checkCommand(command string, args []string, env map[string]string) error {
@@ -233,9 +208,6 @@ func (e *LocalEdit) Paste(servers []paste.Server) error {
 // replaceLocal returns old's program with an edit. Only another command or
 // environment is probed first: a server that lacks two hosts gets them one by one.
 func (s *Service) replaceLocal(ctx context.Context, scope change.Scope, w *snapshot.Workspace, old *program.Program, e LocalEdit, limits *settings.Settings) (*probed, error) {
-	if err := mayRun(scope.Actor, w, old, len(old.Folders) > 0); err != nil {
-		return nil, err
-	}
 	l := Local{Command: old.Command, Args: old.Args, Env: old.RevealEnv(), Plain: old.Plain, Folders: e.Share}
 	if e.Command != "" {
 		l.Command, l.Args = e.Command, e.Args
@@ -262,7 +234,7 @@ func (s *Service) replaceLocal(ctx context.Context, scope change.Scope, w *snaps
 		return nil, err
 	}
 	l.Hosts = append([]string{}, slices.Concat(hosts, e.AllowHosts)...) // Nil would ask for the proposed ones.
-	prog, err := s.program(scope, w, l, kept)
+	prog, err := s.editedProgram(scope, w, old, l, kept, given{e.Command != "", sortedKeys(e.Env)})
 	if err != nil {
 		return nil, err
 	}

@@ -143,11 +143,6 @@ func (s *Service) wantedProgram(c *change.Change, spec *LocalSpec, old *snapshot
 		slices.Equal(l.Plain, slices.Sorted(slices.Values(held.Plain))) && slices.Equal(byPath(spec.Folders), chosenFolders(held)) {
 		return held, nil
 	}
-	if old.UID != "" {
-		if err := mayRun(c.Actor, c.Space, held, len(held.Folders) > 0); err != nil {
-			return nil, err
-		}
-	}
 	var kept []program.Folder // They must still lead where they did.
 	for _, f := range spec.Folders {
 		if i := slices.IndexFunc(held.Folders, func(h program.Folder) bool { return f == Folder{h.Path, h.Writable} }); i >= 0 {
@@ -156,7 +151,29 @@ func (s *Service) wantedProgram(c *change.Change, spec *LocalSpec, old *snapshot
 			l.Folders = append(l.Folders, f)
 		}
 	}
-	return s.program(c.Scope, c.Space, l, kept)
+	if old.UID == "" {
+		return s.program(c.Scope, c.Space, l, nil)
+	}
+	return s.editedProgram(c.Scope, c.Space, held, l, kept, spec.given())
+}
+
+func (spec *LocalSpec) given() given {
+	refers := func(slot secret.Slot) bool { return slot.Refers() }
+	return given{
+		command:   !refers(spec.Command) && !slices.ContainsFunc(spec.Args, refers),
+		variables: slices.DeleteFunc(sortedKeys(spec.Env), func(name string) bool { return refers(spec.Env[name]) }),
+	}
+}
+
+// keyAmongWords returns one of the words of a command that are not shown, if it has any.
+func keyAmongWords(p *program.Program) string {
+	shown := wordSlots(p)
+	for i, word := range words(p) {
+		if shown[i].Stored != "" && !secret.IsMissing(word) {
+			return word
+		}
+	}
+	return ""
 }
 
 // resolveWords returns the command and its arguments. A key among them is kept
@@ -168,13 +185,7 @@ func (spec *LocalSpec) resolveWords(held *program.Program) ([]string, error) {
 		same = slots[i].Fits(shown[i]) || slots[i].Stored == "" && (slots[i].Text == heldWords[i] || secret.IsMissing(heldWords[i]))
 	}
 	// In another line, a reference is refused if it could mean any key of the old one.
-	key := ""
-	for i, word := range heldWords {
-		if shown[i].Stored != "" && !secret.IsMissing(word) {
-			key = word
-		}
-	}
-	line := make([]string, len(slots))
+	key, line := keyAmongWords(held), make([]string, len(slots))
 	for i := range slots {
 		if same {
 			key = heldWords[i]

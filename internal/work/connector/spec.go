@@ -159,7 +159,7 @@ func describeLocal(p *program.Program, actor change.Actor) *LocalSpec {
 		Plain: slices.Sorted(slices.Values(p.Plain)), Hosts: append([]string{}, p.Hosts...), Folders: chosenFolders(p),
 	}
 	for name, value := range p.RevealEnv() {
-		// An admin could read any variable, by calling it plain first.
+		// A variable that an admin has called plain stays so when an operator gives it a value.
 		if spec.Env[name] = secret.Hide(value); actor.Operator && slices.Contains(p.Plain, name) && !secret.IsMissing(value) {
 			spec.Env[name] = secret.Show(value, value)
 		}
