@@ -47,6 +47,7 @@ func TestOnlyThePlanThatWasShownIsApplied(t *testing.T) {
 	s.wantExport(before)
 
 	s.Fails("conflict", "apply", s.File(file), "--yes", "--plan", plan.ID)
+	s.Fails("invalid", "apply", path, "--yes", "--plan", "")
 	s.AddAgent("newcomer")
 	s.Fails("conflict", "apply", path, "--yes", "--plan", plan.ID)
 	s.Must("agent", "remove", "newcomer", "--yes")

@@ -98,6 +98,12 @@ func TestReferencesAreReadByTheCommand(t *testing.T) {
 	testenv.Contains(t, shown, `Line 7 gives "env:NOTES_TOKEN" to `+strings.TrimSuffix(notes.URL, "/mcp"))
 	s.wantNoChanges(file)
 
+	// An admin may have moved the connector since the file was written.
+	for _, credential := range []string{"token: %s", "headers: {X-Key: %s}", "sign_in: {client_id: a, client_secret: %s}"} {
+		anywhere := edit(t, file, notes.URL, "{stored: true}", "token: {env: NOTES_TOKEN}", fmt.Sprintf(credential, "{env: NOTES_TOKEN}"))
+		testenv.Contains(t, s.Fails("invalid", "apply", s.File(anywhere), "--yes"), "Line 5: ", "with its origin")
+	}
+
 	path := s.File(edit(t, file, "env: NOTES_TOKEN", "file: token.txt"))
 	if err := os.WriteFile(filepath.Join(filepath.Dir(path), "token.txt"), []byte("\uFEFFcanary-token\r\n"), 0o600); err != nil {
 		t.Fatal(err)

@@ -26,7 +26,11 @@ func (a *App) exportCommand() *cobra.Command {
 func (a *App) applyCommand() *cobra.Command {
 	var yes, dryRun bool
 	var planID string
-	cmd := a.Command("apply FILE|-", "Show what a configuration file changes, and apply that", 1, 1, func(ctx context.Context, args []string) error {
+	var cmd *cobra.Command
+	cmd = a.Command("apply FILE|-", "Show what a configuration file changes, and apply that", 1, 1, func(ctx context.Context, args []string) error {
+		if planID == "" && cmd.Flags().Changed("plan") { // A pipeline's variable was not set, and nobody has approved this.
+			return fault.New(fault.Invalid, "--plan is empty, and nothing was applied.").Then("Give the id that --dry-run showed.")
+		}
 		r, err := a.readConfig(args[0])
 		if err != nil {
 			return err

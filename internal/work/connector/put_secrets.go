@@ -40,6 +40,10 @@ func (s *Service) wantedSecrets(c *change.Change, spec *Spec, old *snapshot.Conn
 }
 
 func (spec *Spec) remoteSecrets(old *snapshot.Connector) (*snapshot.Secrets, string, error) {
+	if *spec.URL == secret.Hidden && spec.readsCredential() {
+		return nil, "", fault.At(fault.New(fault.Invalid, "A secret from a variable or a file would go to whichever address an admin has stored by then.").
+			Then("Give the address as toolwicket export writes it, with its origin."), "url")
+	}
 	held, shown := old.Secrets, addressSlot(old.Secrets)
 	address, err := spec.URL.Resolve(held.Address.Reveal(), spec.URL.Fits(shown), "the address "+cmp.Or(shown.Stored, shown.Text))
 	if err != nil {
@@ -86,6 +90,15 @@ func (spec *Spec) remoteSecrets(old *snapshot.Connector) (*snapshot.Secrets, str
 		wanted.SignIn = new(*held.SignIn)
 	}
 	return wanted, origin, nil
+}
+
+// readsCredential reports whether any part of the credential comes from a variable or a file.
+func (spec *Spec) readsCredential() bool {
+	slots := []*secret.Slot{spec.Token, cmp.Or(spec.SignIn, new(SignInSpec)).ClientSecret}
+	for _, header := range spec.Headers {
+		slots = append(slots, &header)
+	}
+	return slices.ContainsFunc(slots, func(slot *secret.Slot) bool { return slot != nil && slot.Env+slot.File != "" })
 }
 
 // losesGrants is false while a connector keeps its origin and the way to sign in to it.
