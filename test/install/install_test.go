@@ -62,7 +62,7 @@ func TestTheDebianPackage(t *testing.T) {
 		stillWorks()
 
 		// What needs the data folder or the key leaves them the service's own.
-		sh(t, `toolwicket-admin backup - >/var/lib/nightly.backup; systemctl stop toolwicket
+		sh(t, `toolwicket-admin doctor; toolwicket-admin backup - >/var/lib/nightly.backup; systemctl stop toolwicket
 			cd /var/lib/toolwicket; mv data old
 			toolwicket-admin restore - --key-file old/key </var/lib/nightly.backup
 			toolwicket-admin key rotate; systemctl start toolwicket`)

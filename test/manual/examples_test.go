@@ -65,6 +65,10 @@ var examples = map[string]func(*reader){
 		r.connect("crm", r.server())
 		r.steps["agent revoke"] = func() { r.filled["TOKEN-ID"] = r.field("token_id", "agent", "token", "claude") }
 	},
+	"config-as-code.md": func(r *reader) {
+		r.connect("tickets", r.server())
+		r.steps["apply"] = func() { r.must("agent", "add", "stray") } // So that there is a plan.
+	},
 	"connecting.md": func(r *reader) {
 		r.logIn()
 		r.must("agent", "add", "claude")

@@ -90,7 +90,7 @@ func (m *Manager) apply(ctx context.Context, definition []byte) error {
 		return err
 	}
 	// A new file gets this mode, which an edited one may have lost. It may hold a key.
-	if err := os.WriteFile(m.File+".new", definition, 0o600); err != nil {
+	if err := os.WriteFile(m.File+".new", definition, 0o600); err != nil { //nolint:gosec // It is in the person's own home.
 		return err
 	}
 	if err := os.Rename(m.File+".new", m.File); err != nil {
