@@ -100,7 +100,7 @@ func TestDeadEndsSayWhatToDo(t *testing.T) {
 		{"old-sign-in", signin.LinkPath + "unknown", "Start again"},
 		{"no-sso", identity.SSOPath, "Sign in with a password"},
 		{"no-sso-answer", identity.SSOCallbackPath, "Sign in with a password"},
-		{"no-workspace", "/w/other/connectors", "There is no workspace"},
+		{"no-workspace", "/w/other/connectors", "for an invitation"},
 	} {
 		b.open(end.address)
 		b.see(end.says, "Go to the console")

@@ -78,7 +78,7 @@ func (s Scope) check(snap *snapshot.Snapshot, need Role) (*snapshot.Workspace, e
 	case s.Actor == Recovery:
 		return nil, ErrLogIn
 	case w == nil || s.Actor.RoleIn(w) == Stranger:
-		return nil, fault.New(fault.NotFound, "There is no workspace named %.80q.", s.Workspace).Then("Check the name given to --workspace.")
+		return nil, fault.New(fault.NotFound, "There is no workspace named %.80q.", s.Workspace).Then("Check its name, or ask one of its admins for an invitation.")
 	case s.Actor.RoleIn(w) < need:
 		return nil, fault.New(fault.Forbidden, "This takes the role of %s, and yours is %s.", need, s.Actor.RoleIn(w)).
 			Then("Ask an %s to do it.", need)
