@@ -222,7 +222,7 @@ func approvalsPage(f *frame, pending, recent []*approval.Approval, troubled []co
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = empty("No call waits. One to a tool that asks first shows up here at once.", "toolwicket approval watch").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = empty("No call waits. When an agent calls a tool that asks first, it shows up here.", "toolwicket approval watch").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

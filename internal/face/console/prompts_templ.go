@@ -363,7 +363,7 @@ func grantSettings(v *agentView) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		for _, c := range v.Connectors {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<div class=\"checks\"><label class=\"check\"><input type=\"checkbox\" name=\"resources\" value=\"")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<div class=\"pair\"><label class=\"check\"><input type=\"checkbox\" name=\"resources\" value=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
