@@ -38,6 +38,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 			return fault.New(fault.Invalid, "%d is not a value for --max-connections.", config.MaxConnections).Then("Give 1 or more.")
 		}
 		config.MaxBuffered = int64(size)
+		config.Drain = max(config.Drain, time.Nanosecond) // To a node, zero means the default.
 		config.Database = secret.New(database)
 		config.Key = secret.New(os.Getenv("TOOLWICKET_KEY"))
 		if config.Log, err = newLog(os.Stderr, logFormat, logLevel); err != nil {

@@ -61,7 +61,7 @@ func newFront(listening netip.AddrPort, publicURL string, certificate *certfile.
 	if publicURL != "" {
 		u, err := upstream.ParseAddress(publicURL)
 		if err != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.User != nil {
-			return nil, fault.New(fault.Invalid, "The public URL is not a scheme and a host.").Then("Give it without a path, as in --public-url https://tools.example.com.")
+			return nil, fault.New(fault.Invalid, "The public URL is not a scheme and a host.").Then("Give it as in --public-url https://tools.example.com, with no path.")
 		}
 		f.publicURL, f.publicHost = upstream.Origin(u), u.Hostname()
 		f.origins = append(f.origins, f.publicURL)

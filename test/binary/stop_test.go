@@ -25,6 +25,7 @@ func TestSIGTERMDrainsCalls(t *testing.T) {
 	}{
 		{"calls that end in time are answered", "1m", func(_ gateway, release func()) { release() }, true, 0, "ok"},
 		{"calls that outlast the drain are given up", "50ms", func(gateway, func()) {}, false, 0, "outcome_unknown"},
+		{"no drain is not the default one", "0s", func(gateway, func()) {}, false, 0, "outcome_unknown"},
 		{"a second signal ends it at once", "1m", insist, false, -1, "outcome_unknown"},
 	}
 	for _, tt := range tests {
@@ -66,6 +67,7 @@ func TestSIGTERMDrainsCalls(t *testing.T) {
 			if calls.Wait(); tt.answered && int(answers.Load()) != len(revisions) || !tt.answered && answers.Load() != 0 {
 				t.Errorf("%d calls were answered", answers.Load())
 			}
+			testenv.Lacks(t, g.Output(), "drain=25s")
 			g.Start()
 			entries := g.operator.Audit("--action", "call")
 			if len(entries) != len(revisions) || entries[0].Outcome != tt.outcome || entries[1].Outcome != tt.outcome {

@@ -146,7 +146,7 @@ func TestACodeWorksOnceAndOnlyAsItWasGiven(t *testing.T) {
 		t.Fatalf("the tokens are not each good for just their own purpose: %+v", first)
 	}
 	c.expect(fault.Unauthenticated, first.Access, "GET /me", nil)
-	if _, ok := c.Services.Consents.Authenticate(t.Context(), first.Access, time.Now().Add(time.Hour)); ok {
+	if _, ok := c.Services.Consents.Authenticate(first.Access, time.Now().Add(time.Hour)); ok {
 		t.Error("the access token outlasts its hour")
 	}
 	for range 2 {

@@ -338,7 +338,6 @@ var byDesign = map[[2]string]fault.Code{
 	{"POST /links/redeem", "the data folder"}: fault.Invalid,
 	// Whoever has the folder can read the store anyway.
 	{"POST /backup", "the data folder"}: "",
-	{"GET /doctor", "the data folder"}:  "",
 }
 
 func TestEveryRouteForEveryCaller(t *testing.T) {

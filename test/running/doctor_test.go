@@ -227,7 +227,7 @@ func TestALostDatabaseShowsEverywhere(t *testing.T) {
 	for _, file := range testenv.Must(filepath.Glob(s.Operator.Dir.Path("spool/*")))(t) {
 		check(t, os.Chtimes(file, time.Time{}, time.Now().Add(-time.Hour)))
 	}
-	d := s.doctor(t, "--database", address.String()).is("problem server: .*lost its database", "problem database: .*not currently accepting connections", "problem audit_spool")
+	d := s.doctor(t, "--database", address.String()).is("problem server: .*lost its database", "problem database: Toolwicket cannot connect.*not currently accepting connections", "problem audit_spool")
 
 	testenv.Must(admin.Exec(t.Context(), "ALTER DATABASE "+name+" ALLOW_CONNECTIONS true"))(t)
 	s.Await("The database is back")
@@ -283,7 +283,9 @@ func TestDoctorShowsEachPersonTheirShare(t *testing.T) {
 	b := newBrowser(t, pair.transport(t), s.URL)
 	b.setUp(s)
 
-	testenv.Contains(t, s.doctor(t).is("warning agents").text, s.Child.Dir)
+	byFolder := s.doctor(t).is("problem server: .*toolwicket login")
+	testenv.Contains(t, byFolder.text, s.Child.Dir)
+	testenv.Lacks(t, byFolder.text, "idle")
 	testenv.Contains(t, b.page("/w/default/settings/doctor"), "The agent idle has no tools", `href="/w/default/agents/idle"`, s.Child.Dir)
 
 	asAdmin := testenv.Toolwicket(t, "doctor", "--json")

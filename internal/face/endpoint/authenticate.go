@@ -16,20 +16,25 @@ func (q *request) authenticate() (ok bool) {
 		return false
 	}
 	token := mcp.Bearer(q.header("Authorization"))
-	if strings.HasPrefix(token, consent.AccessPrefix) {
-		q.caller, ok = q.Consents.Authenticate(q.http.Context(), token, q.received)
-	} else if q.caller, ok = q.Snapshots.Current().Authenticate(token, q.received); !ok && token != "" {
+	if ok = q.identify(token); !ok && token != "" {
 		// Another node may have only just made it, and a wrong 401 would start the client's sign-in.
-		ctx, cancel := q.detached()
-		defer cancel()
-		if err := q.Snapshots.CatchUp(ctx); err != nil {
+		if err := q.Snapshots.CatchUpForStranger(q.http.Context()); err != nil {
 			q.out.send(httpFailure(http.StatusServiceUnavailable, fault.From(err)))
 			return false
 		}
-		q.caller, ok = q.Snapshots.Current().Authenticate(token, q.received)
+		ok = q.identify(token)
 	}
 	if !ok {
 		q.challenge(token != "")
+	}
+	return ok
+}
+
+func (q *request) identify(token string) (ok bool) {
+	if strings.HasPrefix(token, consent.AccessPrefix) {
+		q.caller, ok = q.Consents.Authenticate(token, q.received)
+	} else {
+		q.caller, ok = q.Snapshots.Current().Authenticate(token, q.received)
 	}
 	return ok
 }

@@ -75,7 +75,7 @@ func (w *Writer) run(ctx context.Context, scope Scope, f func(context.Context, *
 	c := &Change{Scope: scope, writer: w}
 	err := w.Store.Write(ctx, func(tx *store.Tx) error {
 		c.Tx, c.Snapshot = tx, w.Snapshots.Current()
-		before, err := tx.AdvanceToNow(ctx)
+		before, err := tx.NewVersion(ctx)
 		if err == nil && before != c.Snapshot.Version {
 			err = c.Reload(ctx)
 		}

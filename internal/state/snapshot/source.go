@@ -20,6 +20,10 @@ const (
 	pollEvery = 250 * time.Millisecond
 	// trustFor is how long a node serves a snapshot that it cannot confirm.
 	trustFor = 28 * time.Second
+	// strangersEvery is the least time between two checks that unknown tokens cause.
+	strangersEvery = 50 * time.Millisecond
+	// catchUpLimit is how long a request waits for a database that is silent.
+	catchUpLimit = 10 * time.Second
 )
 
 // A Source has the newest snapshot that this node knows.
@@ -32,9 +36,10 @@ type Source struct {
 	confirmed atomic.Pointer[time.Time]
 
 	// turn is held by the one check of the store under way. Checks are numbered as they begin.
-	turn     chan struct{}
-	begun    atomic.Int64
-	lastGood int64
+	turn      chan struct{}
+	begun     atomic.Int64
+	latest    int64
+	latestErr error
 }
 
 type published struct {
@@ -110,21 +115,23 @@ func (s *Source) replace(old *published, next *Snapshot) {
 
 // Refresh catches up with the store as it is now, even if that is a step back.
 // Callers who come together share one query.
-func (s *Source) Refresh(ctx context.Context) error {
-	earlier := s.begun.Load()
+func (s *Source) Refresh(ctx context.Context) error { return s.checkAfter(ctx, s.begun.Load()) }
+
+// checkAfter returns the result of a check that began after an earlier one.
+func (s *Source) checkAfter(ctx context.Context, earlier int64) error {
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if s.lastGood > earlier {
-		return nil
+	if s.latest > earlier {
+		return s.latestErr
 	}
 	check := s.begun.Add(1)
 	err := s.follow(ctx)
-	if err == nil {
-		s.lastGood = check
+	if ctx.Err() == nil { // One caller's leaving is no answer for the others.
+		s.latest, s.latestErr = check, err
 	}
 	return err
 }
@@ -148,8 +155,22 @@ func (s *Source) follow(ctx context.Context) error {
 }
 
 // CatchUp is Refresh for a request that may have overtaken the news of a change on another node.
-func (s *Source) CatchUp(ctx context.Context) error {
-	if s.store.Shared() && (s.stale.Load() || s.Refresh(ctx) != nil) {
+func (s *Source) CatchUp(ctx context.Context) error { return s.catchUp(ctx, 0) }
+
+// CatchUpForStranger is CatchUp for a token that this node does not know. It first
+// waits for others to share the query with, so no number of them loads the database.
+func (s *Source) CatchUpForStranger(ctx context.Context) error { return s.catchUp(ctx, strangersEvery) }
+
+func (s *Source) catchUp(ctx context.Context, gather time.Duration) error {
+	if !s.store.Shared() {
+		return nil
+	}
+	earlier := s.begun.Load()
+	time.Sleep(gather)
+	// A query that is cancelled costs its connection, so the caller's leaving does not end it.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), catchUpLimit)
+	defer cancel()
+	if s.stale.Load() || s.checkAfter(ctx, earlier) != nil {
 		return errStale
 	}
 	return nil

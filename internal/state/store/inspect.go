@@ -34,7 +34,8 @@ func InspectPostgres(ctx context.Context, address string) (_ *Inspection, err er
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	return Queries{s.readers}.Inspect(ctx)
+	found, err := Queries{s.readers}.Inspect(ctx)
+	return found, explainSetUp(err)
 }
 
 // Inspect reads the store's format and keyring.

@@ -2,7 +2,7 @@ package store
 
 import (
 	"context"
-	"time"
+	"math/rand/v2"
 
 	"github.com/toolwicket/toolwicket/internal/core/settings"
 )
@@ -18,14 +18,13 @@ func (t *Tx) Advance(ctx context.Context, step int64) (int64, error) {
 	return value[int64](ctx, t.Queries, "UPDATE installation SET version = version + ? RETURNING version", step)
 }
 
-// AdvanceToNow is Advance to the present microsecond, and returns the version
-// before. So a database that was put back to an earlier state never gives one
-// version to two configurations.
-func (t *Tx) AdvanceToNow(ctx context.Context) (before int64, err error) {
-	if before, err = t.Advance(ctx, 0); err == nil {
-		_, err = t.Advance(ctx, max(time.Now().UnixMicro()-before, 1))
-	}
-	return before, err
+// NewVersion is Advance for a change, and returns the version before. The step is
+// random, so that a database which was put back does not give one version to two
+// configurations, whatever the nodes' clocks say.
+func (t *Tx) NewVersion(ctx context.Context) (before int64, err error) {
+	step := 1 + rand.Int64N(1<<30) //nolint:gosec // It need only differ from the steps that were lost.
+	version, err := t.Advance(ctx, step)
+	return version - step, err
 }
 
 // Keyring returns the sealed keyring, or nil if the store is new.

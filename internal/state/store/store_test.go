@@ -196,3 +196,22 @@ func TestUnreadableAddressIsNotRepeated(t *testing.T) {
 		t.Errorf("got %v, want a failure without the password", err)
 	}
 }
+
+func TestALostVersionIsNotGivenAgain(t *testing.T) {
+	onEach(t, func(d db) {
+		const ahead = 1 << 60 // Of any clock.
+		d.write(func(tx *store.Tx) error { _, err := tx.Advance(d.ctx, ahead); return err })
+		given := map[int64]bool{}
+		for range 3 {
+			_ = d.Write(d.ctx, func(tx *store.Tx) error {
+				d.is(tx.NewVersion(d.ctx))(int64(ahead))
+				version, err := tx.Version(d.ctx)
+				if err != nil || version <= ahead || given[version] {
+					d.Errorf("got %d and %v, after %v", version, err, given)
+				}
+				given[version] = true
+				return errors.New("lost")
+			})
+		}
+	})
+}

@@ -7,8 +7,6 @@
 package consent
 
 import (
-	"context"
-	"encoding/binary"
 	"net/http"
 	"net/url"
 	"slices"
@@ -109,29 +107,12 @@ func (s *Service) checkResources(resources []string) error {
 	return nil
 }
 
-// Authenticate returns the caller that holds a valid access token.
-func (s *Service) Authenticate(ctx context.Context, token string, now time.Time) (snapshot.Caller, bool) {
-	content, ok := s.accesses.Open(token, now)
+// Authenticate returns the caller that holds a valid access token, whose content is its grant's hash.
+func (s *Service) Authenticate(token string, now time.Time) (snapshot.Caller, bool) {
+	grant, ok := s.accesses.Open(token, now)
 	if !ok {
 		return snapshot.Caller{}, false
 	}
-	a, snap := parseAccess(content), s.Changes.Snapshots.Current()
-	// A client's first call may overtake the news of its grant from another node.
-	if snap.Version < a.version && s.Changes.Snapshots.Refresh(ctx) == nil {
-		snap = s.Changes.Snapshots.Current()
-	}
-	return snap.CallerOf(snap.Token(a.grant), now)
-}
-
-// An access is what an access token holds: its grant's hash, and a version of the configuration that has the grant.
-type access struct {
-	grant   [32]byte
-	version int64
-}
-
-func (a access) bytes() []byte { return binary.AppendVarint(a.grant[:], a.version) }
-
-func parseAccess(content []byte) (a access) {
-	a.version, _ = binary.Varint(content[copy(a.grant[:], content):])
-	return a
+	snap := s.Changes.Snapshots.Current()
+	return snap.CallerOf(snap.Token([32]byte(grant)), now)
 }

@@ -56,8 +56,7 @@ func (s *Service) Exchange(ctx context.Context, form url.Values) (*Tokens, error
 
 func (s *Service) tokens(r refresh, grantEnds time.Time) *Tokens {
 	lasts := min(accessLasts, time.Until(grantEnds))
-	a := access{r.Grant, s.Changes.Snapshots.Current().Version}
-	return &Tokens{s.accesses.Seal(a.bytes(), time.Now().Add(lasts)), "Bearer", int(lasts.Seconds()), s.refreshes.Seal(r, grantEnds), Scope}
+	return &Tokens{s.accesses.Seal(r.Grant[:], time.Now().Add(lasts)), "Bearer", int(lasts.Seconds()), s.refreshes.Seal(r, grantEnds), Scope}
 }
 
 // redeem makes the grant. A code that comes twice was stolen, and ends it (OAuth 2.1, section 4.1.3).
@@ -145,7 +144,7 @@ func (s *Service) rotate(ctx context.Context, form url.Values) (*Tokens, error) 
 func (s *Service) Surrender(ctx context.Context, token string) error {
 	r, ok := s.refreshes.Open(token, time.Now())
 	if content, isAccess := s.accesses.Open(token, time.Now()); isAccess {
-		r.Grant = parseAccess(content).grant
+		r.Grant = [32]byte(content)
 	} else if !ok {
 		return nil
 	}

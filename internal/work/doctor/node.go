@@ -45,10 +45,12 @@ type Service struct {
 	Listening netip.Addr
 }
 
-// Installation examines this node and every workspace, for an operator or for
-// the data folder's credential: whoever has that can read the store anyway.
+// Installation examines this node and every workspace, for an operator.
 func (s *Service) Installation(ctx context.Context, actor change.Actor) (*Report, error) {
-	if !actor.Operator && actor != change.Recovery {
+	if actor == change.Recovery {
+		return nil, change.ErrLogIn
+	}
+	if !actor.Operator {
 		return nil, fault.New(fault.Forbidden, "This takes the role of operator.").Then("An admin can examine their own workspace.")
 	}
 	snap, r := s.Changes.Snapshots.Current(), &Report{PublicURL: s.PublicURL}
