@@ -198,7 +198,9 @@ func (s *site) testApprovedState() {
 	racers.Wait()
 	results = append(results, c.Post(s.answering(c, "careful_pay", asked, "latecomer")).Text())
 
-	equal(s, "rounds at the server", len(server.Calls()), 2)
+	if rounds := len(server.Calls()); rounds != 2 {
+		s.Fatalf("the server had %d rounds, and the answers got %q", rounds, results)
+	}
 	for _, result := range results {
 		testenv.Contains(s, result, "paid after "+string(server.Calls()[1].Body), "racer-")
 	}

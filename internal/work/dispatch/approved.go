@@ -88,11 +88,12 @@ func (a *attendant) askOnce(ctx context.Context, request []byte) mcp.Object {
 	if !a.bus.Send(ctx, a.address, mcp.Object{mcp.StringMember("at", address), mcp.NewMember(inputKey, request)}.Append(nil)) {
 		return nil
 	}
-	if _, err := next(ctx, box, letterTime); err != nil { // Its hold has ended.
-		return nil
+	// Nothing comes if its hold has ended. An answer through another node may overtake the receipt.
+	raw, _ := next(ctx, box, letterTime)
+	if string(raw) == string(letterTaken) {
+		raw, _ = box.Next(ctx)
 	}
-	raw, _ := box.Next(ctx) // Without a letter there are no members.
-	letter, _ := mcp.ParseObject(raw)
+	letter, _ := mcp.ParseObject(raw) // Without a letter there are no members.
 	return letter
 }
 
