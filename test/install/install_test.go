@@ -53,6 +53,7 @@ func TestTheDebianPackage(t *testing.T) {
 		link := regexp.MustCompile(`http\S+`).FindString(sh(t, "toolwicket-admin person setup"))
 		u.sh(`toolwicket join "$1" --email ada@example.com --password-file - <<<'a long enough password'`, link)
 		stillWorks := u.works("/var/lib/toolwicket/data")
+		testenv.Contains(t, u.toolwicket("doctor"), "Local servers run on bubblewrap")
 		testenv.Contains(t, u.sh(`. /usr/share/bash-completion/completions/toolwicket; complete -p toolwicket`), "__start_toolwicket")
 		testenv.Contains(t, fails(t, script(`toolwicket-admin version '--$HOME ${USER} %h'`)), "--$HOME ${USER} %h")
 
@@ -62,8 +63,9 @@ func TestTheDebianPackage(t *testing.T) {
 		stillWorks()
 
 		// What needs the data folder or the key leaves them the service's own.
-		sh(t, `toolwicket-admin doctor; toolwicket-admin backup - >/var/lib/nightly.backup; systemctl stop toolwicket
-			cd /var/lib/toolwicket; mv data old
+		sh(t, `toolwicket-admin backup - >/var/lib/nightly.backup; systemctl stop toolwicket`)
+		testenv.Contains(t, fails(t, script("toolwicket-admin doctor")), "The key opens the store")
+		sh(t, `cd /var/lib/toolwicket; mv data old
 			toolwicket-admin restore - --key-file old/key </var/lib/nightly.backup
 			toolwicket-admin key rotate; systemctl start toolwicket`)
 		stillWorks()
