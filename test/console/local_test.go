@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -93,4 +94,24 @@ func TestALocalServerFromThePasteToItsRefusedHosts(t *testing.T) {
 	b.open(home + "/connectors/notes")
 	b.see("Resting in bubblewrap", "cannot log in with [masked]")
 	b.inspect("local-resting")
+}
+
+func TestAnAdminAllowsAHostByGivingTheSecretsAgain(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	// While a variable is missing, nothing is started.
+	s.Must("apply", "--yes", s.File("version: 1\nsettings: {local-servers: on}\nconnectors: {own: {local: {command: sh, env: {KEY: canary, LATER: {stored: true}}}}}"))
+	b := s.visitor()
+	b.open(regexp.MustCompile(`http\S+/join/\S+`).FindString(s.cli("member", "invite", "admin@example.com", "--role", "admin")))
+	b.fill("Name", "Admin")
+	b.fill("Password", password)
+	b.click("Create the account")
+	b.click("own")
+	b.click("Command and variables 2 variables")
+	b.fill("Further hosts (optional)", "api.example.test")
+	b.click("Check and save")
+	b.see("give away its stored variable KEY")
+	b.fill("KEY", "another")
+	b.click("Check and save")
+	b.see("Hosts 1 host", "api.example.test")
 }
