@@ -31,9 +31,9 @@ type reader struct {
 
 	home string
 	env  []string
-	// gateway is the latest toolwicket serve, which listens at listen.
-	gateway *testenv.Process
-	listen  string
+	// gateway is the latest toolwicket serve, which listens at listen and calls itself url.
+	gateway     *testenv.Process
+	listen, url string
 
 	// see, if set, is shown the block below each, before that runs.
 	see func(below block)
@@ -78,6 +78,7 @@ func newReader(t *testing.T) *reader {
 	r.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "AppData=" + home, "GORACE=atexit_sleep_ms=0"}
 	r.serve(r.command("serve"))
 	r.must("host", "allow", "127.0.0.1")
+	r.replaced["https://tools.example.com"] = r.url
 	return r
 }
 
@@ -115,9 +116,9 @@ func (r *reader) serve(cmd *exec.Cmd) {
 	}
 	cmd.Args = append(cmd.Args, "--listen", r.listen)
 	r.gateway = testenv.Start(r, cmd)
-	address := r.gateway.Await(`Toolwicket is serving at (\S+)\n`)
+	r.url = r.gateway.Await(`Toolwicket is serving at (\S+)\n`)
 	if r.listen == anyPort {
-		r.listen = strings.TrimPrefix(address, "http://")
+		r.listen = strings.TrimPrefix(r.url, "http://")
 	}
 }
 
@@ -165,7 +166,7 @@ func take[V any](entries map[string]V, line string) (value V, found bool) {
 }
 
 // harmless matches the addresses that are on loopback, or are only text.
-var harmless = regexp.MustCompile(`://([^/@\s]*@)?(127\.0\.0\.1|localhost)[:/]|:///|(--public-url|PUBLIC_URL=|return allow) ?\S+`)
+var harmless = regexp.MustCompile(`://([^/@\s]*@)?(127\.0\.0\.1|localhost)[:/]|:///|return allow \S+`)
 
 // exec runs toolwicket. The other programs on a page, such as apt or go, are left out.
 func (r *reader) exec(ctx context.Context, words []string) error {
@@ -194,11 +195,15 @@ func (r *reader) exec(ctx context.Context, words []string) error {
 		}
 		return true
 	})
+	mayReach := slices.Concat(cmd.Args, cmd.Env)
+	if !strings.HasPrefix(line, "serve") {
+		mayReach = append(mayReach, r.url) // As doctor does.
+	}
 	_, excused := take(r.excused, line)
 	switch {
 	case excused:
 		cmd.Args = append(cmd.Args, "--help") // Its flags' values must still parse.
-	case strings.Contains(harmless.ReplaceAllString(strings.Join(slices.Concat(cmd.Args, cmd.Env), " "), ""), "://"):
+	case strings.Contains(harmless.ReplaceAllString(strings.Join(mayReach, " "), ""), "://"):
 		return fmt.Errorf("an address of %q needs a stand-in in examples_test.go", line)
 	case args[0] == "serve":
 		r.serve(cmd)
