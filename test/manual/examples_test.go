@@ -151,7 +151,6 @@ var examples = map[string]func(*reader){
 		key := testenv.Must(x509.MarshalPKCS8PrivateKey(site.TLS.Certificates[0].PrivateKey))(r)
 		r.write("fullchain.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw})))
 		r.write("privkey.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-		r.steps["doctor"] = func() { r.serve(r.command("serve")) } // It would visit the public URL of the gateway before.
 	},
 	"single-sign-on.md": func(r *reader) {
 		r.logIn()
