@@ -31,8 +31,8 @@ type soak struct {
 	healthy                          []*server
 	hanging, flooding, dying, edited *server
 
-	lastCall atomic.Int64
-	edits    int
+	lastCall, deaths atomic.Int64
+	edits            int
 }
 
 func TestSoak(t *testing.T) {

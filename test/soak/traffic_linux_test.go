@@ -34,8 +34,7 @@ func (s *soak) habits() []habit {
 		{"endless answers", 500 * ms, 4, func() string { return s.call(s.flooding, order{Do: flood}, "too_large") }},
 		{"calls that hang", 100 * ms, 32, func() string { return s.call(s.hanging, order{Do: hang}, "outcome_unknown", "timed_out") }},
 		{"answers that break off", 250 * ms, 8, func() string { return s.call(pick(s.healthy), order{Do: die}, "outcome_unknown") }},
-		// A call is resent in one new session. If the next death ends that too, it is not_mcp.
-		{"calls to a dying server", 100 * ms, 8, func() string { return s.call(s.dying, order{}, right, "outcome_unknown", "unreachable", "not_mcp") }},
+		{"calls to a dying server", 100 * ms, 8, s.callTheDying},
 		{"deaths", 2000 * ms, 1, s.kill},
 		{"calls during edits", 100 * ms, 8, func() string { return s.call(s.edited, order{}, right, unknownTool, "unavailable") }},
 		{"edits", 2000 * ms, 1, s.edit},
@@ -96,8 +95,19 @@ func (s *soak) kill() string {
 	s.dying.down.Store(true)
 	time.Sleep(500 * time.Millisecond)
 	s.dying.ExpireSessions()
+	s.deaths.Add(1)
 	s.dying.down.Store(false)
 	return "done"
+}
+
+// callTheDying allows not_mcp only where a death may have ended the one new session in which a call is resent.
+func (s *soak) callTheDying() string {
+	before := s.deaths.Load()
+	ending := s.call(s.dying, order{}, right, "outcome_unknown", "unreachable", "not_mcp")
+	if ending == "not_mcp" && s.deaths.Load() == before {
+		s.t.Error("a call was not resent in a new session")
+	}
+	return ending
 }
 
 // edit changes what the calls in flight depend on, and checks that each change binds at once.
