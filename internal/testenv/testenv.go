@@ -5,7 +5,10 @@
 package testenv
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -19,6 +22,16 @@ func Missing(t testing.TB, what, howToGet string) {
 	t.Skipf("needs %s: %s", what, howToGet)
 }
 
+// Program returns the path of a program that the test needs.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, name, "install it, or run .ci/run as root")
+	}
+	return path
+}
+
 // Eventually waits for something that another goroutine or process does. Its
 // limit only keeps a broken test from hanging.
 func Eventually(t testing.TB, what string, happened func() bool) {
@@ -29,3 +42,19 @@ func Eventually(t testing.TB, what string, happened func() bool) {
 		}
 	}
 }
+
+// Receive waits for a value. Its limit only keeps a broken test from hanging.
+func Receive[T any](t testing.TB, what string, from <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-from:
+	case <-time.After(90 * time.Second):
+		t.Fatalf("waited in vain for %s", what)
+	}
+	return value
+}
+
+var serial atomic.Int64
+
+// Unique returns a name that no other test of the package has.
+func Unique(stem string) string { return fmt.Sprint(stem, serial.Add(1)) }

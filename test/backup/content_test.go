@@ -52,7 +52,7 @@ func (s *site) db() *sql.DB {
 func query(t testing.TB, db *sql.DB, statement string) (all []row) {
 	t.Helper()
 	rows, err := db.QueryContext(t.Context(), statement)
-	check(t, err)
+	testenv.Check(t, err)
 	defer rows.Close() //nolint:errcheck // Err reports it.
 	columns := testenv.Must(rows.Columns())(t)
 	for rows.Next() {
@@ -60,13 +60,13 @@ func query(t testing.TB, db *sql.DB, statement string) (all []row) {
 		for i := range values {
 			values[i] = new(any)
 		}
-		check(t, rows.Scan(values...))
+		testenv.Check(t, rows.Scan(values...))
 		for i, name := range columns {
 			r[name] = text(*values[i].(*any))
 		}
 		all = append(all, r)
 	}
-	check(t, rows.Err())
+	testenv.Check(t, rows.Err())
 	return all
 }
 
@@ -94,7 +94,7 @@ func pack(t testing.TB, plain []byte) []byte {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	testenv.Must(w.Write(plain))(t)
-	check(t, w.Close())
+	testenv.Check(t, w.Close())
 	return packed.Bytes()
 }
 
@@ -107,13 +107,13 @@ func contentOf(t testing.TB, backupFile string) content {
 	c := content{}
 	for line := range bytes.Lines(unpack(t, backupFile)) {
 		if bytes.HasPrefix(line, []byte(`{"table"`)) {
-			check(t, json.Unmarshal(line, &heading))
+			testenv.Check(t, json.Unmarshal(line, &heading))
 			c[heading.Table] = nil
 		} else if line[0] == '[' {
 			var values []any
 			decoder, r := json.NewDecoder(bytes.NewReader(line)), row{}
 			decoder.UseNumber()
-			check(t, decoder.Decode(&values))
+			testenv.Check(t, decoder.Decode(&values))
 			for i, name := range heading.Columns {
 				r[name] = text(values[i])
 			}
@@ -170,7 +170,7 @@ func wantRestored(t testing.TB, got, backup content) {
 		}
 	}
 	for _, entry := range got.where("audit", "action", "approval.interrupt") {
-		recorded = append(recorded, find(t, `"approval":"(.*?)"`, entry["detail"]))
+		recorded = append(recorded, testenv.Find(t, `"approval":"(.*?)"`, entry["detail"]))
 	}
 	if slices.Sort(ended); !slices.Equal(ended, slices.Sorted(slices.Values(recorded))) || len(got.where("audit", "action", "backup.restore")) != 1 {
 		t.Errorf("the approvals %v were unfinished, and the restore recorded %v and %v", ended, recorded, got.where("audit", "action", "backup.restore"))

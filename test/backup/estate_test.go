@@ -5,7 +5,6 @@ package backup_test
 import (
 	"encoding/json"
 	"fmt"
-	"html"
 	"io"
 	"net/http"
 	"net/http/cookiejar"
@@ -15,7 +14,6 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -75,13 +73,6 @@ var buildInmate = sync.OnceValues(func() ([]byte, error) {
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	return build.CombinedOutput()
 })
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // A site is a data folder and a store, on which a gateway may run.
 type site struct {
@@ -233,7 +224,7 @@ func furnish(s *site) *estate {
 
 	s.JSON(&made, "person", "setup")
 	joined := e.api("", "POST /links/redeem", fmt.Sprintf(`{"token":%q,"email":%q,"password":%q}`, path.Base(made.URL), email, password))
-	e.person = find(t, `"token":"(.*?)"`, joined)
+	e.person = testenv.Find(t, `"token":"(.*?)"`, joined)
 	e.api(e.person, "POST /workspaces/second/invitations", `{}`)
 	e.api(e.person, "PUT /sso", fmt.Sprintf(`{"issuer":%q,"client_id":"gateway","client_secret":%q,"roles":[{"group":"ops","workspace":"second","role":"admin"}]}`, peers.URL, ssoSecret))
 	e.api(e.person, "PATCH /workspaces/default/agents/bot", `{"open_to":["*"]}`)
@@ -291,28 +282,19 @@ func (e *estate) timesSent(arguments string) (n int) {
 func (e *estate) signClientIn() {
 	t, verifier := e.T, oauth2.GenerateVerifier()
 	t.Helper()
-	e.clientID = find(t, `"client_id":"(.*?)"`, e.page("POST /oauth/register", `{"client_name":"An editor","redirect_uris":["`+callback+`"]}`))
+	e.clientID = testenv.Find(t, `"client_id":"(.*?)"`, e.page("POST /oauth/register", `{"client_name":"An editor","redirect_uris":["`+callback+`"]}`))
 	asked := e.page("GET /oauth/authorize?"+url.Values{
 		"response_type": {"code"}, "client_id": {e.clientID}, "redirect_uri": {callback},
 		"code_challenge": {oauth2.S256ChallengeFromVerifier(verifier)}, "code_challenge_method": {"S256"},
 	}.Encode(), "")
 	allowed := e.page("POST /oauth/authorize", url.Values{
-		"do": {"allow"}, "ticket": {find(t, `name="ticket" value="(.*?)"`, asked)}, "agent": {find(t, `name="agent" value="(.*?)"`, asked)},
+		"do": {"allow"}, "ticket": {testenv.Find(t, `name="ticket" value="(.*?)"`, asked)}, "agent": {testenv.Find(t, `name="agent" value="(.*?)"`, asked)},
 	}.Encode())
-	told := testenv.Must(url.ParseQuery(find(t, `href="`+callback+`\?(.*?)"`, allowed)))(t)
+	told := testenv.Must(url.ParseQuery(testenv.Find(t, `href="`+callback+`\?(.*?)"`, allowed)))(t)
 	tokens := e.page("POST /oauth/token", url.Values{
 		"grant_type": {"authorization_code"}, "client_id": {e.clientID}, "code": {told.Get("code")}, "code_verifier": {verifier},
 	}.Encode())
-	e.access, e.refresh = find(t, `"access_token":"(.*?)"`, tokens), find(t, `"refresh_token":"(.*?)"`, tokens)
-}
-
-func find(t testing.TB, pattern, text string) string {
-	t.Helper()
-	match := regexp.MustCompile(pattern).FindStringSubmatch(text)
-	if match == nil {
-		t.Fatalf("%s is not in: %.2000s", pattern, text)
-	}
-	return html.UnescapeString(match[1])
+	e.access, e.refresh = testenv.Find(t, `"access_token":"(.*?)"`, tokens), testenv.Find(t, `"refresh_token":"(.*?)"`, tokens)
 }
 
 // send makes a request such as "GET /login" from the operator's browser.
@@ -325,7 +307,7 @@ func (e *estate) send(token, request, body string) (*http.Response, string) {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	resp, err := e.browser.Do(req)
-	check(e.T, err)
+	testenv.Check(e.T, err)
 	defer resp.Body.Close()
 	return resp, string(testenv.Must(io.ReadAll(resp.Body))(e.T))
 }

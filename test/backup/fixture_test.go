@@ -53,9 +53,9 @@ func currentFixture(t testing.TB) fixture {
 func (f fixture) laidOut(t *testing.T) *site {
 	t.Helper()
 	s := newSite(t, "sqlite")
-	check(t, os.Mkdir(s.Child.Dir, 0o700))
-	check(t, os.WriteFile(s.path(datadir.Database), unpack(t, f.store), 0o600))
-	check(t, os.WriteFile(s.path(datadir.Key), []byte(f.key), 0o600))
+	testenv.Check(t, os.Mkdir(s.Child.Dir, 0o700))
+	testenv.Check(t, os.WriteFile(s.path(datadir.Database), unpack(t, f.store), 0o600))
+	testenv.Check(t, os.WriteFile(s.path(datadir.Key), []byte(f.key), 0o600))
 	return s
 }
 
@@ -72,7 +72,7 @@ func (s *site) open(key string, f func(*store.Store, *keyring.Ring)) {
 	s.T.Helper()
 	where := keyring.Site{Dir: s.Operator.Dir, Database: secret.New(s.database), Key: secret.New(key)}
 	db := testenv.Must(where.OpenStore(s.T.Context()))(s.T)
-	defer func() { check(s.T, db.Close()) }()
+	defer func() { testenv.Check(s.T, db.Close()) }()
 	f(db, testenv.Must(keyring.Open(s.T.Context(), db, where))(s.T))
 }
 
@@ -84,11 +84,13 @@ func makeFixture(t *testing.T) {
 	e.api(e.person, "GET /workspaces/default/audit", "") // It drains the spool.
 	e.Kill()                                             // A clean stop would end the call that hangs.
 	var file bytes.Buffer
-	e.open("", func(db *store.Store, keys *keyring.Ring) { check(t, backup.Write(t.Context(), db, keys.Vault, &file)) })
-	check(t, os.MkdirAll(filepath.Dir(f.store), 0o750))
-	check(t, os.WriteFile(f.backup, file.Bytes(), 0o600))
-	check(t, os.WriteFile(f.store, pack(t, testenv.Must(os.ReadFile(e.path(datadir.Database)))(t)), 0o600))
-	check(t, os.WriteFile(f.keyFile, []byte(e.key()+"\n"), 0o600))
+	e.open("", func(db *store.Store, keys *keyring.Ring) {
+		testenv.Check(t, backup.Write(t.Context(), db, keys.Vault, &file))
+	})
+	testenv.Check(t, os.MkdirAll(filepath.Dir(f.store), 0o750))
+	testenv.Check(t, os.WriteFile(f.backup, file.Bytes(), 0o600))
+	testenv.Check(t, os.WriteFile(f.store, pack(t, testenv.Must(os.ReadFile(e.path(datadir.Database)))(t)), 0o600))
+	testenv.Check(t, os.WriteFile(f.keyFile, []byte(e.key()+"\n"), 0o600))
 }
 
 var comment = regexp.MustCompile(`--.*`)
@@ -106,7 +108,7 @@ func TestFixtureHasTheCurrentSchema(t *testing.T) {
 		makeFixture(t)
 	}
 	fresh := newSite(t, "sqlite")
-	check(t, os.Mkdir(fresh.Child.Dir, 0o700))
+	testenv.Check(t, os.Mkdir(fresh.Child.Dir, 0o700))
 	fresh.open("", func(*store.Store, *keyring.Ring) {})
 	current, kept := fresh.schema(), currentFixture(t).laidOut(t).schema()
 	for _, statement := range slices.Concat(current, kept) {

@@ -178,7 +178,7 @@ func TestABackupIsOfOneMomentAndHoldsUpNothing(t *testing.T) {
 				t.Errorf("a call during the backup: %s", r.Body)
 			}
 		}}
-		check(t, g.Services.Backups.Make(t.Context(), change.LocalOperator, file))
+		testenv.Check(t, g.Services.Backups.Make(t.Context(), change.LocalOperator, file))
 
 		backup := contentOf(t, g.File(file.String()))
 		if len(backup["agents"]) != 1 || len(backup["tokens"]) != 1 || len(backup.where("audit", "action", "call")) != calls {

@@ -56,7 +56,7 @@ func (s *site) killRestore(plain []byte, keyFile string) {
 	pipe := gzip.NewWriter(testenv.Must(cmd.StdinPipe())(s.T))
 	p := testenv.Start(s.T, cmd)
 	testenv.Must(pipe.Write(plain))(s.T)
-	check(s.T, pipe.Flush())
+	testenv.Check(s.T, pipe.Flush())
 	testenv.Eventually(s.T, "the restore to write", func() bool {
 		if s.database == "" {
 			return slices.Contains(names(s.T, s.Child.Dir), datadir.Database+".restoring")
@@ -106,7 +106,7 @@ func TestABadFileRestoresNothing(t *testing.T) {
 		// What a killed restore left is no obstacle, and neither is a key file as Notepad saves it.
 		s.killRestore(plain[:lastLine], f.keyFile)
 		saved := testenv.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(f.key + "\r\n"))(t)
-		check(t, os.WriteFile(s.path(datadir.Key), []byte(saved), 0o600))
+		testenv.Check(t, os.WriteFile(s.path(datadir.Key), []byte(saved), 0o600))
 		piped := s.command("restore", "-")
 		piped.Stdin = bytes.NewReader(whole)
 		testenv.Contains(t, string(testenv.Must(piped.CombinedOutput())(t)), "Restored", "Tokens that were revoked since the backup work again")
@@ -149,12 +149,12 @@ func TestRestoreLeavesWhatIsThere(t *testing.T) {
 	f := currentFixture(t)
 	g := nodetest.StartBare(t)
 	testenv.Contains(t, g.Fails("conflict", "restore", f.backup, "--key-file", f.keyFile), "another key")
-	check(t, os.Remove(g.Dir.Path(datadir.Key)))
+	testenv.Check(t, os.Remove(g.Dir.Path(datadir.Key)))
 	testenv.Contains(t, g.Fails("conflict", "restore", f.backup, "--key-file", f.keyFile), "is serving")
 
 	s := newSite(t, "sqlite")
-	check(t, os.Mkdir(s.Child.Dir, 0o700))
-	check(t, os.WriteFile(s.path(datadir.Database+"-wal"), []byte("of another store"), 0o600))
+	testenv.Check(t, os.Mkdir(s.Child.Dir, 0o700))
+	testenv.Check(t, os.WriteFile(s.path(datadir.Database+"-wal"), []byte("of another store"), 0o600))
 	testenv.Contains(t, s.Fails("conflict", "restore", f.backup, "--key-file", f.keyFile), "not empty")
 
 	s = newSite(t, "postgres")

@@ -37,8 +37,8 @@ func eachSealed(t testing.TB, db *store.Store, f func(sealed []byte, binding ...
 		}
 		return nil, nil
 	}
-	check(t, db.Write(t.Context(), func(tx *store.Tx) error {
-		check(t, audit.Reseal(t.Context(), tx, look))
+	testenv.Check(t, db.Write(t.Context(), func(tx *store.Tx) error {
+		testenv.Check(t, audit.Reseal(t.Context(), tx, look))
 		return tx.Reseal(t.Context(), look)
 	}))
 	return n
@@ -46,7 +46,7 @@ func eachSealed(t testing.TB, db *store.Store, f func(sealed []byte, binding ...
 
 func (s *site) rotate(flags ...string) (done keyring.Rotated) {
 	s.T.Helper()
-	check(s.T, json.Unmarshal([]byte(s.typed(append([]string{"key", "rotate", "--json"}, flags...)...)), &done))
+	testenv.Check(s.T, json.Unmarshal([]byte(s.typed(append([]string{"key", "rotate", "--json"}, flags...)...)), &done))
 	return done
 }
 
@@ -56,7 +56,7 @@ func (s *site) leaveInSpool(key, arguments string) {
 	s.open(key, func(db *store.Store, keys *keyring.Ring) {
 		log := testenv.Must(audit.Open(s.path(datadir.Spool), db, keys.Vault, slog.New(slog.DiscardHandler)))(s.T)
 		detail := testenv.Must(log.Encode("default", audit.Detail{Arguments: []byte(arguments)}))(s.T)
-		check(s.T, log.Record(&store.AuditEntry{Workspace: "default", Action: audit.ActionCall, Target: "spooled", Outcome: audit.OK, Detail: detail}, time.Now()))
+		testenv.Check(s.T, log.Record(&store.AuditEntry{Workspace: "default", Action: audit.ActionCall, Target: "spooled", Outcome: audit.OK, Detail: detail}, time.Now()))
 	})
 }
 
@@ -75,7 +75,7 @@ func TestRotateTheKeyFile(t *testing.T) {
 	testenv.Contains(t, e.page("GET /installation", ""), `<form method="post" action="/installation/backup">`)
 	resp, downloaded := e.send("", "POST /installation/backup", "") //nolint:bodyclose // It has been read and closed.
 	testenv.Contains(t, resp.Header.Get("Content-Disposition"), `attachment; filename="toolwicket-20`)
-	check(t, os.WriteFile(file, []byte(downloaded), 0o600))
+	testenv.Check(t, os.WriteFile(file, []byte(downloaded), 0o600))
 	testenv.Contains(t, e.refused("conflict", "key", "rotate"), "Stop it")
 	e.stop()
 	e.leaveInSpool(old, `{"left":"here"}`)
@@ -204,7 +204,7 @@ func TestARotationThatIsCutOffLosesNothing(t *testing.T) {
 			return len(query(t, db, "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'")) == 1
 		})
 		p.Kill()
-		check(t, tx.Rollback())
+		testenv.Check(t, tx.Rollback())
 		wantSame(t, s.content(), before)
 		finish(s, f.key)
 	})
@@ -221,8 +221,8 @@ func TestARotationThatIsCutOffLosesNothing(t *testing.T) {
 		s := f.laidOut(t)
 		s.rotate()
 		key := s.key()
-		check(t, os.Rename(s.path(datadir.Key), s.path("key.next")))
-		check(t, os.WriteFile(s.path(datadir.Key), []byte(f.key), 0o600))
+		testenv.Check(t, os.Rename(s.path(datadir.Key), s.path("key.next")))
+		testenv.Check(t, os.WriteFile(s.path(datadir.Key), []byte(f.key), 0o600))
 		finish(s, key)
 	})
 }

@@ -54,10 +54,3 @@ func onEachStore(t *testing.T, test func(*testing.T, gateway)) {
 		test(t, serve(t, "--database", storetest.PostgresURL(t)))
 	})
 }
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

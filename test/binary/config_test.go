@@ -21,7 +21,7 @@ func fromJSON(section, urlKey, wantType string) configReader {
 	return func(t *testing.T, config string) (string, string) {
 		t.Helper()
 		var file map[string]map[string]map[string]any
-		check(t, json.Unmarshal([]byte(config), &file))
+		testenv.Check(t, json.Unmarshal([]byte(config), &file))
 		entry := file[section]["toolwicket"]
 		url, _ := entry[urlKey].(string)
 		headers, _ := entry["headers"].(map[string]any)
@@ -41,14 +41,14 @@ func fromTOML(t *testing.T, config string) (string, string) {
 			Headers map[string]string `toml:"http_headers"`
 		} `toml:"mcp_servers"`
 	}
-	check(t, toml.NewDecoder(strings.NewReader(config)).DisallowUnknownFields().Decode(&file))
+	testenv.Check(t, toml.NewDecoder(strings.NewReader(config)).DisallowUnknownFields().Decode(&file))
 	return file.Servers["toolwicket"].URL, file.Servers["toolwicket"].Headers["Authorization"]
 }
 
 func fromCommand(t *testing.T, config string) (string, string) {
 	t.Helper()
 	words, err := shell.Fields(config, nil)
-	check(t, err)
+	testenv.Check(t, err)
 	if len(words) != 9 || !slices.Equal(words[:6], strings.Fields("claude mcp add --transport http toolwicket")) || words[7] != "--header" {
 		t.Fatalf("its words are %q", words)
 	}
@@ -62,7 +62,7 @@ func fromBridge(t *testing.T, config string) (string, string) {
 		Args    []string
 		Env     map[string]string
 	}
-	check(t, json.Unmarshal([]byte(config), &file))
+	testenv.Check(t, json.Unmarshal([]byte(config), &file))
 	entry := file["mcpServers"]["toolwicket"]
 	if entry.Command != "toolwicket" || len(entry.Args) != 2 || entry.Args[0] != "stdio" {
 		t.Fatalf("it starts %+v", entry)
@@ -91,7 +91,7 @@ func TestEachClientsConfigIsInItsFormatAndWorks(t *testing.T) {
 			}
 			// Standard output alone, as in: toolwicket agent config bot > mcp.json
 			config, err := testenv.Toolwicket(t, "--data", g.Dir, "agent", "config", "bot", "--client", name).Output()
-			check(t, err)
+			testenv.Check(t, err)
 			url, authorization := readers[name](t, string(config))
 			token, isBearer := strings.CutPrefix(authorization, "Bearer ")
 			if r := mcptest.NewClient(t, url, token, mcptest.Legacy).Call("fake_echo", "{}"); !isBearer || r.Text() != "{}" {

@@ -54,7 +54,7 @@ func TestTheDemosCommandWorksAsPrinted(t *testing.T) {
 	t.Parallel()
 	g := serve(t, "--demo")
 	words, err := shell.Fields(g.Await(`(?m)^  (.* call demo_echo .*)\n`), nil)
-	check(t, err)
+	testenv.Check(t, err)
 	output, err := testenv.Toolwicket(t, words[1:]...).CombinedOutput()
 	if err != nil || string(output) != "hello\n" || !strings.HasSuffix(strings.TrimSuffix(words[0], ".exe"), "/toolwicket") {
 		t.Errorf("%q: %v, %s", words, err, output)

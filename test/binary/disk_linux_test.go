@@ -90,7 +90,7 @@ func TestAFullDiskRefusesCallsAndLosesNothing(t *testing.T) {
 		if killed {
 			g.Kill()
 		}
-		if check(t, os.Remove(ballast)); killed {
+		if testenv.Check(t, os.Remove(ballast)); killed {
 			g.Start()
 		}
 		testenv.Contains(t, call().Text(), `"n"`)

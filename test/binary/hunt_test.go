@@ -72,25 +72,15 @@ func (h *hunt) try(args ...string) {
 	h.see(fmt.Sprintf("the output of %.20q", args), text+asJSON)
 }
 
-// find returns what a pattern's group matches.
-func (h *hunt) find(text, pattern string) string {
-	h.t.Helper()
-	match := regexp.MustCompile(pattern).FindStringSubmatch(text)
-	if match == nil {
-		h.t.Fatalf("%s is missing from: %s", pattern, text)
-	}
-	return html.UnescapeString(match[1])
-}
-
 // field returns a string in a JSON text.
 func (h *hunt) field(text, name string) string {
 	h.t.Helper()
-	return h.find(text, `"`+name+`":\s*"(.*?)"`)
+	return testenv.Find(h.t, `"`+name+`":\s*"(.*?)"`, text)
 }
 
 func (h *hunt) read(resp *http.Response, err error) string {
 	h.t.Helper()
-	check(h.t, err)
+	testenv.Check(h.t, err)
 	defer resp.Body.Close()
 	return string(testenv.Must(io.ReadAll(resp.Body))(h.t))
 }
@@ -121,7 +111,7 @@ func (h *hunt) api(token, request, body string) string {
 func (h *hunt) readAPI(token string, connectors []string, approval, run string) {
 	h.t.Helper()
 	var document struct{ Paths map[string]struct{ Get any } }
-	check(h.t, json.Unmarshal([]byte(h.api(token, "GET /openapi.json", "")), &document))
+	testenv.Check(h.t, json.Unmarshal([]byte(h.api(token, "GET /openapi.json", "")), &document))
 	for _, name := range connectors {
 		fill := strings.NewReplacer("{workspace}", "default", "connectors/{name}/tool", "connectors/"+name+"/tool?name=write", "agents/{name}", "agents/bot",
 			"{name}", name, "{kind}", latency, "approvals/{id}", "approvals/"+approval, "runs/{id}", "runs/"+run)
@@ -183,7 +173,7 @@ func checkAbsent(t *testing.T, places map[string]string, secrets []string) {
 func readLine(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	check(t, err)
+	testenv.Check(t, err)
 	return strings.TrimSpace(string(content))
 }
 
@@ -191,10 +181,10 @@ func readLine(t *testing.T, path string) string {
 func readFolder(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
-	check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		check(t, err)
+	testenv.Check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		testenv.Check(t, err)
 		info, err := entry.Info()
-		check(t, err)
+		testenv.Check(t, err)
 		if info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
 			t.Errorf("%s has the mode %v", name, info.Mode())
 		}
@@ -209,11 +199,11 @@ func readFolder(t *testing.T, dir string) map[string]string {
 func dumpPostgres(t *testing.T, url string) string {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), url)
-	check(t, err)
+	testenv.Check(t, err)
 	defer conn.Close(t.Context()) //nolint:errcheck // Nothing was written.
 	_, err = conn.Exec(t.Context(), "SET xmlbinary = hex")
-	check(t, err)
+	testenv.Check(t, err)
 	var dump string
-	check(t, conn.QueryRow(t.Context(), "SELECT schema_to_xml('public', false, false, '')::text").Scan(&dump))
+	testenv.Check(t, conn.QueryRow(t.Context(), "SELECT schema_to_xml('public', false, false, '')::text").Scan(&dump))
 	return dump
 }

@@ -58,7 +58,7 @@ func (g gateway) exchange(t *testing.T, send func(io.Writer)) string {
 	t.Helper()
 	conn := testenv.Must(net.Dial("tcp", strings.TrimPrefix(g.URL, "http://")))(t)
 	defer conn.Close()
-	check(t, conn.SetDeadline(time.Now().Add(50*time.Second))) // Before the gateway's own.
+	testenv.Check(t, conn.SetDeadline(time.Now().Add(50*time.Second))) // Before the gateway's own.
 	go send(conn)
 	resp := testenv.Must(http.ReadResponse(bufio.NewReader(conn), nil))(t) //nolint:bodyclose // With the connection.
 	body, _ := io.ReadAll(resp.Body)                                       // A reset may follow it.
@@ -227,11 +227,11 @@ func TestConnectionsPastTheirLimit(t *testing.T) {
 	health := func() string { return g.exchange(t, func(w io.Writer) { _, _ = io.WriteString(w, request) }) }
 	held, _, _, silent := dial(), dial(), dial(), dial()
 	testenv.Contains(t, health(), "503", "busy", "max-connections (3)")
-	check(t, silent.SetDeadline(time.Now().Add(50*time.Second)))
+	testenv.Check(t, silent.SetDeadline(time.Now().Add(50*time.Second)))
 	testenv.Must(io.ReadAll(silent))(t)
 
 	testenv.Must(io.WriteString(held, request))(t)
 	testenv.Contains(t, testenv.Must(bufio.NewReader(held).ReadString('\n'))(t), "200")
-	check(t, held.Close())
+	testenv.Check(t, held.Close())
 	testenv.Eventually(t, "room for another", func() bool { return strings.HasPrefix(health(), "200") })
 }

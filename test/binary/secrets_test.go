@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -34,7 +33,7 @@ func TestNoSecretIsReadable(t *testing.T) {
 			h.run("setting", "set", setting[0], setting[1])
 		}
 		agent := h.keep(h.operator.AddAgent("bot", "--allow", "*"))
-		h.keep(h.find(h.operator.Must("agent", "config", "bot", "--client", "cursor"), `(twa_\w+)`))
+		h.keep(testenv.Find(h.t, `(twa_\w+)`, h.operator.Must("agent", "config", "bot", "--client", "cursor")))
 		h.keep(h.field(h.operator.Must("service-token", "add", "product", "--json"), "token"))
 
 		hooks := h.plantInNotices()
@@ -208,9 +207,7 @@ func (h *hunt) plantInLocalServer() (names []string) {
 while read -r line; do id=${line#*'"id":'}; [ "$id" = "$line" ] || echo '{"jsonrpc":"2.0","id":'"${id%%,*}"',"result":{"protocolVersion":"2025-06-18",` +
 		`"tools":[{"name":"echo","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}],"content":[{"type":"text","text":"you sent '"$said"'"}]}}'; done`
 	h.t.Run("local server", func(t *testing.T) {
-		if _, err := exec.LookPath("bwrap"); err != nil {
-			testenv.Missing(t, "bubblewrap", "install it, or run .ci/run as root")
-		}
+		testenv.Program(t, "bwrap")
 		names = []string{"local"}
 	})
 	if names != nil {
@@ -264,7 +261,7 @@ func (h *hunt) useFollowups() (run string) {
 func (h *hunt) plantInAccounts() (token string) {
 	const email = "ada@example.com"
 	first, password := h.plant("old-password"), h.plant("password")
-	link := h.find(h.operator.Must("person", "setup"), `(/join/\w+)`)
+	link := testenv.Find(h.t, `(/join/\w+)`, h.operator.Must("person", "setup"))
 	h.keep(path.Base(link))
 	h.see("joining", h.submit(link, "email", email, "password", first))
 	h.see("changing a password", h.submit("/account/password", "old", first, "password", password))
@@ -300,8 +297,8 @@ func (h *hunt) signInAsClient(token string) string {
 	client, verifier := h.field(registered, "client_id"), h.keep(oauth2.GenerateVerifier())
 	config := oauth2.Config{ClientID: client, RedirectURL: callback, Endpoint: oauth2.Endpoint{AuthURL: h.URL + "/oauth/authorize", TokenURL: h.URL + "/oauth/token"}}
 	asked := h.open(config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier)))
-	told := h.submit("/oauth/authorize", "do", "allow", "ticket", h.find(asked, `name="ticket" value="(.*?)"`), "agent", h.find(asked, `name="agent" value="(.*?)"`))
-	tokens := testenv.Must(config.Exchange(h.t.Context(), h.keep(h.find(told, `code=([\w-]+)`)), oauth2.VerifierOption(verifier)))(h.t)
+	told := h.submit("/oauth/authorize", "do", "allow", "ticket", testenv.Find(h.t, `name="ticket" value="(.*?)"`, asked), "agent", testenv.Find(h.t, `name="agent" value="(.*?)"`, asked))
+	tokens := testenv.Must(config.Exchange(h.t.Context(), h.keep(testenv.Find(h.t, `code=([\w-]+)`, told)), oauth2.VerifierOption(verifier)))(h.t)
 	h.keep(tokens.RefreshToken)
 	return h.keep(tokens.AccessToken)
 }

@@ -48,24 +48,24 @@ func TestALostOrWrongKeyIsRefusedAndLosesNothing(t *testing.T) {
 		g.Kill()
 		keyFile := g.path(datadir.Key)
 		key, err := os.ReadFile(keyFile)
-		check(t, err)
+		testenv.Check(t, err)
 
-		check(t, os.Remove(keyFile))
+		testenv.Check(t, os.Remove(keyFile))
 		refuses(t, g.Child, "encrypted with a key", "TOOLWICKET_KEY", keyFile)
 		if _, err := os.Stat(keyFile); err == nil {
 			t.Error("a new key was made in place of the lost one")
 		}
 		for content, phrase := range map[string]string{vault.NewKey().Reveal(): "encrypted with a key", string(key[:len(key)/2]): "key", "": "key"} {
-			check(t, os.WriteFile(keyFile, []byte(content), 0o600))
+			testenv.Check(t, os.WriteFile(keyFile, []byte(content), 0o600))
 			if refuses(t, g.Child, phrase); content != "" && strings.Contains(g.Output(), content) || strings.Contains(g.Output(), "(internal)") {
 				t.Errorf("a bad key file gave: %s", g.Output())
 			}
 		}
-		check(t, os.WriteFile(keyFile, key, 0o600))
+		testenv.Check(t, os.WriteFile(keyFile, key, 0o600))
 		g.Env = []string{"TOOLWICKET_KEY=" + vault.NewKey().Reveal()}
 		refuses(t, g.Child, "encrypted with a key")
 
-		check(t, os.Remove(keyFile))
+		testenv.Check(t, os.Remove(keyFile))
 		g.Env = []string{"TOOLWICKET_KEY=" + string(key)}
 		g.Start()
 		if r := g.client(token, mcptest.Modern).Call("fake_echo", "{}"); r.Text() != "{}" {
@@ -79,7 +79,7 @@ func TestTheCredentialNeverGoesToADeadServersAddress(t *testing.T) {
 	g := serve(t)
 	g.Kill()
 	successor := mcptest.NewServer(t, mcptest.Options{})
-	check(t, os.WriteFile(g.path("address"), []byte(strings.TrimSuffix(successor.URL, "/mcp")), 0o600))
+	testenv.Check(t, os.WriteFile(g.path("address"), []byte(strings.TrimSuffix(successor.URL, "/mcp")), 0o600))
 
 	if output := g.operator.Fails("unavailable", "agent", "list"); !strings.Contains(output, "toolwicket serve") || len(successor.Requests("")) > 0 {
 		t.Errorf("it said %s, after %d requests", output, len(successor.Requests("")))

@@ -43,7 +43,7 @@ func TestSIGTERMDrainsCalls(t *testing.T) {
 			token := g.connect(server.URL)
 			// An open notification stream must not hold up the end.
 			stream, err := g.client(token, mcptest.Legacy).Open(t.Context(), http.MethodGet, "")
-			check(t, err)
+			testenv.Check(t, err)
 			defer stream.Body.Close()
 			var calls sync.WaitGroup
 			var answers atomic.Int64

@@ -95,7 +95,7 @@ func TestAgentsShareNoSession(t *testing.T) {
 			testenv.Contains(t, outcome("alive", first.Ping(t.Context(), nil)), "alive")
 		}
 		clients := []*mcp.ClientSession{first, g.client(mcp.ClientOptions{}), g.client(obliging("Ada"))}
-		g.token = g.AddAgent(unique("agent"), "--allow", id+"_*")
+		g.token = g.AddAgent(testenv.Unique("agent"), "--allow", id+"_*")
 		var sessions []string
 		for _, c := range append(clients, g.client(mcp.ClientOptions{})) {
 			sessions = append(sessions, call(t, c, id+"_who"))
@@ -124,7 +124,7 @@ func TestProgressOnlyRises(t *testing.T) {
 		testenv.Contains(t, call(t, c, id+"_count"), "done") // This one did not ask.
 		testenv.Contains(t, outcome(c.CallTool(t.Context(), &mcp.CallToolParams{Name: id + "_count", Meta: mcp.Meta{"progressToken": 7}})), "done")
 		for _, want := range []float64{1, 3, 4} {
-			if got := receive(t, "progress", heard); got != want {
+			if got := testenv.Receive(t, "progress", heard); got != want {
 				t.Errorf("got the progress %v, want %v", got, want)
 			}
 		}
@@ -152,9 +152,9 @@ func TestHangingUpCancelsOnlyAModernAgentsCall(t *testing.T) {
 		bare := mcptest.NewClient(t, g.url, g.token, g.agentEra) // The SDK's would say that it cancels.
 		ctx, hangUp := context.WithCancel(t.Context())
 		go bare.Try(ctx, bare.CallMessage(id+"_work", "{}")) //nolint:errcheck // It hangs up.
-		receive(t, "the call", started)
+		testenv.Receive(t, "the call", started)
 		hangUp()
-		testenv.Contains(t, receive(t, "its end", ended), map[string]string{legacy: "finished", modern: "cancelled"}[g.agentEra])
+		testenv.Contains(t, testenv.Receive(t, "its end", ended), map[string]string{legacy: "finished", modern: "cancelled"}[g.agentEra])
 	})
 }
 

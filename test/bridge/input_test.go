@@ -245,7 +245,7 @@ func TestAQuestionThatNobodyAnswersEndsTheCall(t *testing.T) {
 		if g.agentEra == modern {
 			c := byHand{mcptest.NewClient(t, g.url, g.token, modern)}
 			_, state, key := c.call(id+"_wait", "{}", "")
-			testenv.Contains(t, fmt.Sprint(receive(t, "the cancellation", ended)), "cancel")
+			testenv.Contains(t, fmt.Sprint(testenv.Receive(t, "the cancellation", ended)), "cancel")
 			body, _, _ := c.call(id+"_wait", "{}", answering(state, key, "accept"))
 			testenv.Contains(t, body, "outcome_unknown")
 			return
@@ -359,11 +359,11 @@ func TestCancellingReachesACallThatHasHadItsAnswer(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		go c.CallTool(ctx, &mcp.CallToolParams{Name: id + "_work", Meta: mcp.Meta{"progressToken": "mine"}}) //nolint:errcheck // It is cancelled.
-		if !receive(t, "progress", working) {
+		if !testenv.Receive(t, "progress", working) {
 			t.Error("the progress came under another token")
 		}
 		cancel()
-		receive(t, "the cancellation", stopped)
+		testenv.Receive(t, "the cancellation", stopped)
 	})
 }
 
@@ -388,7 +388,7 @@ func TestAQuestionOnTheSessionsStreamReachesItsOnlyCall(t *testing.T) {
 			testenv.Eventually(t, "the answer", func() bool { return strings.Contains(call(t, c, id+"_ask"), "Ada heard "+id+" asks: Who?") })
 			var other sync.WaitGroup
 			other.Go(func() { testenv.Contains(t, call(t, c, id+"_wait"), "done") })
-			receive(t, "the other call", waiting)
+			testenv.Receive(t, "the other call", waiting)
 			testenv.Contains(t, call(t, c, id+"_ask"), "cancel")
 			close(release)
 			other.Wait()
@@ -421,8 +421,8 @@ func TestOneYesCoversEveryRoundOfACall(t *testing.T) {
 		go func() {
 			results <- outcome(c.CallTool(t.Context(), &mcp.CallToolParams{Name: id + "_twice", Meta: mcp.Meta{"progressToken": 1}}))
 		}()
-		receive(t, "the hold", held)
+		testenv.Receive(t, "the hold", held)
 		g.approveNext()
-		testenv.Contains(t, receive(t, "the result", results), "Ada heard "+id+" asks: Round 0", "Round 1")
+		testenv.Contains(t, testenv.Receive(t, "the result", results), "Ada heard "+id+" asks: Round 0", "Round 1")
 	})
 }

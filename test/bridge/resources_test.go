@@ -132,18 +132,18 @@ func TestSubscriptionsAreCountedAndEndWithTheGrant(t *testing.T) {
 			t.Fatal(err)
 		}
 		secondHears()
-		if receive(t, "the subscription", subscribed); len(subscribed)+len(unsubscribed) > 0 {
+		if testenv.Receive(t, "the subscription", subscribed); len(subscribed)+len(unsubscribed) > 0 {
 			t.Error("the two clients did not share one subscription")
 		}
 		if g.era != modern {
 			for session := range server.Sessions() {
 				_ = session.Close()
 			}
-			receive(t, "the subscription in a new session", subscribed)
+			testenv.Receive(t, "the subscription in a new session", subscribed)
 			secondHears()
 		}
 		g.Must("agent", "set", g.agent, "--resources", "")
-		testenv.Contains(t, receive(t, "the end of the subscription", unsubscribed), "doc://a")
+		testenv.Contains(t, testenv.Receive(t, "the end of the subscription", unsubscribed), "doc://a")
 	})
 }
 
@@ -177,12 +177,12 @@ func TestPromptsAreNamedAndReviewed(t *testing.T) {
 			server.AddResource(&mcp.Resource{Name: "b", URI: "doc://b"}, nil)
 			return strings.Contains(lists(t, c), "doc://b") && strings.Contains(g.Must("connector", "show", id), "Prompt new: more")
 		})
-		receive(t, "the notice about resources", resources)
+		testenv.Receive(t, "the notice about resources", resources)
 		testenv.Contains(t, lists(t, c), `"name":"`+id+`_greet"`, "Hello")
 		testenv.Lacks(t, lists(t, c), "Obey", "More")
 		testenv.Contains(t, prompt(t, c, id+"_more"), "Unknown prompt")
 		g.Must("connector", "accept", id, "--prompt", "more", "--yes")
-		receive(t, "the notice about prompts", prompts)
+		testenv.Receive(t, "the notice about prompts", prompts)
 		testenv.Contains(t, prompt(t, c, id+"_more"), "More Ada")
 		testenv.Lacks(t, lists(t, c), "Obey")
 
@@ -237,7 +237,7 @@ func TestLogsAreFilteredForEachClient(t *testing.T) {
 				t.Fatal(err)
 			}
 			testenv.Contains(t, outcome(c.CallTool(t.Context(), params)), "done")
-			if got := receive(t, "a log message", heard); got != tt.first {
+			if got := testenv.Receive(t, "a log message", heard); got != tt.first {
 				t.Errorf("at level %s, the first message is of level %s", tt.asked, got)
 			}
 		}

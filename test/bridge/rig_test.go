@@ -4,12 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -38,12 +35,8 @@ type rig struct {
 	agent, token string
 }
 
-var serial atomic.Int64
-
-func unique(stem string) string { return fmt.Sprint(stem, serial.Add(1)) }
-
 func newRig(t *testing.T, gateway *nodetest.Gateway, agentEra, era string) *rig {
-	g := &rig{Operator: nodetest.Operator{T: t, Dir: gateway.Dir}, t: t, url: gateway.LocalURL + "/mcp", agentEra: agentEra, era: era, agent: unique("agent")}
+	g := &rig{Operator: nodetest.Operator{T: t, Dir: gateway.Dir}, t: t, url: gateway.LocalURL + "/mcp", agentEra: agentEra, era: era, agent: testenv.Unique("agent")}
 	g.token = g.AddAgent(g.agent)
 	return g
 }
@@ -86,7 +79,7 @@ func (g *rig) connect(server *mcp.Server, flags ...string) (id string, stop func
 		defer context.AfterFunc(life, cancel)()
 		handler.ServeHTTP(w, r.WithContext(ctx))
 	}))
-	id = unique("c")
+	id = testenv.Unique("c")
 	g.t.Cleanup(func() {
 		_, _ = nodetest.Operator{T: lasting{g.t}, Dir: g.Dir}.Run("connector", "remove", id, "--yes")
 		end()
@@ -151,15 +144,4 @@ func outcome(result any, err error) string {
 func encode(v any) string {
 	encoded, _ := json.Marshal(v) //nolint:errchkjson // The SDK's own types.
 	return string(encoded)
-}
-
-// receive waits for a value. Its limit only keeps a broken test from hanging.
-func receive[T any](t testing.TB, what string, from <-chan T) (value T) {
-	t.Helper()
-	select {
-	case value = <-from:
-	case <-time.After(40 * time.Second):
-		t.Fatalf("waited in vain for %s", what)
-	}
-	return value
 }

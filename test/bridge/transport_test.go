@@ -80,9 +80,9 @@ func TestACallRunsOnceThroughAnEndedSessionOrABrokenStream(t *testing.T) {
 
 		result := make(chan string)
 		go func() { result <- call(t, c, id+"_hang") }()
-		receive(t, "the call", started)
+		testenv.Receive(t, "the call", started)
 		stop()
-		testenv.Contains(t, receive(t, "its result", result), "outcome_unknown")
+		testenv.Contains(t, testenv.Receive(t, "its result", result), "outcome_unknown")
 		if len(started) > 0 {
 			t.Error("the call was sent again")
 		}

@@ -65,12 +65,12 @@ func TestALogThatNoOneCallOwnsIsDropped(t *testing.T) {
 			}
 			var other sync.WaitGroup
 			other.Go(func() { run("_wait", "") })
-			receive(t, "the other call", waiting)
+			testenv.Receive(t, "the other call", waiting)
 			run("_log", "beside another")
 			close(release)
 			other.Wait()
 			run("_log", "alone")
-			testenv.Contains(t, fmt.Sprint(receive(t, "a log message", heard)), "alone")
+			testenv.Contains(t, fmt.Sprint(testenv.Receive(t, "a log message", heard)), "alone")
 		})
 	}
 }
@@ -87,10 +87,10 @@ func TestAParkedCallIsLostWithItsNode(t *testing.T) {
 		return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"heard": "late"}}, nil
 	}})
 	go func() { result <- call(t, c, id+"_form") }()
-	receive(t, "the question", asked)
+	testenv.Receive(t, "the question", asked)
 	gateway.Restart()
 	close(restarted)
-	testenv.Contains(t, receive(t, "the result", result), "outcome_unknown", "lost with its node")
+	testenv.Contains(t, testenv.Receive(t, "the result", result), "outcome_unknown", "lost with its node")
 }
 
 type laterResult struct {

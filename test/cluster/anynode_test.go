@@ -66,7 +66,7 @@ func (s *site) testSession() {
 	viaNginx.want(s.T, "tools/list_changed")
 	s.catchUp()
 	for _, n := range s.nodes {
-		equal(s, "the session's call", s.post(moved(session, n), session.CallMessage("shop_echo", "{}")).Text(), "{}")
+		testenv.Equal(s, "the session's call", s.post(moved(session, n), session.CallMessage("shop_echo", "{}")).Text(), "{}")
 	}
 
 	testenv.Must(open(s.Context(), moved(session, s.c), http.MethodDelete, ""))(s)
@@ -83,7 +83,7 @@ func (s *site) testCancellation() {
 	}})
 	outcome := func(want string) {
 		testenv.Eventually(s, "the outcome "+want, func() bool { return len(s.c.Audit("--tool", "slow_echo", "--outcome", want)) == 1 })
-		equal(s, "the outcome", s.c.Audit("--tool", "slow_echo")[0].Outcome, want)
+		testenv.Equal(s, "the outcome", s.c.Audit("--tool", "slow_echo")[0].Outcome, want)
 	}
 	session := s.client(s.a.URL, mcptest.Legacy)
 	call := session.CallMessage("slow_echo", "{}")
@@ -103,14 +103,14 @@ func (s *site) testApproval() {
 		c, arguments := s.client(s.a.URL, era), fmt.Sprintf(`{"n":%d}`, i)
 		id, atA := s.hold(c, callWithProgress(c, "bank_pay", arguments))
 		joined, atC := s.hold(moved(c, s.c), callWithProgress(c, "bank_pay", arguments))
-		equal(s, "the same call's record", joined, id)
+		testenv.Equal(s, "the same call's record", joined, id)
 
 		s.b.Must("approval", "approve", id)
 
 		for _, held := range []*stream{atA, atC} {
 			testenv.Contains(s, held.want(s.T, `"result"`), fmt.Sprintf("%q", arguments))
 		}
-		equal(s, "runs", len(server.Calls()), i+1)
+		testenv.Equal(s, "runs", len(server.Calls()), i+1)
 	}
 
 	session := s.client(s.a.URL, mcptest.Legacy)
@@ -165,14 +165,14 @@ func (s *site) testQuestions() {
 	long := strings.Repeat("Ada ", 10_000) // More than one notification holds.
 	again := s.answering(c, "curious_echo", c.Post(able(c.CallMessage("curious_echo", "{}"))).Body, long)
 	testenv.Contains(s, s.post(moved(c, s.b), again).Text(), long)
-	equal(s, "a second answer", s.post(moved(c, s.c), again).Code(), "outcome_unknown")
-	equal(s, "runs", len(server.Calls()), 1)
+	testenv.Equal(s, "a second answer", s.post(moved(c, s.c), again).Code(), "outcome_unknown")
+	testenv.Equal(s, "runs", len(server.Calls()), 1)
 
 	session := s.client(s.a.URL, mcptest.Legacy)
 	session.Session = session.Request("initialize", `{"protocolVersion":"`+mcptest.Legacy+`","capabilities":{"elicitation":{}}}`).Header.Get("Mcp-Session-Id")
 	call := testenv.Must(open(s.Context(), session, http.MethodPost, session.CallMessage("curious_echo", "{}")))(s)
 	var asked mcptest.Request
-	check(s, json.Unmarshal([]byte(call.want(s.T, "elicitation/create")), &asked))
+	testenv.Check(s, json.Unmarshal([]byte(call.want(s.T, "elicitation/create")), &asked))
 	s.post(moved(session, s.b), asked.Response(answer("Grace")))
 	testenv.Contains(s, call.want(s.T, `"result"`), "Grace")
 }
@@ -204,7 +204,7 @@ func (s *site) testApprovedState() {
 	for _, result := range results {
 		testenv.Contains(s, result, "paid after "+string(server.Calls()[1].Body), "racer-")
 	}
-	equal(s, "the state", s.c.approval(id).State, "done")
+	testenv.Equal(s, "the state", s.c.approval(id).State, "done")
 }
 
 // signIn connects a server that wants a sign-in, whose every step another node serves.
@@ -226,10 +226,10 @@ func (s *site) testSignIn() {
 		var callers sync.WaitGroup
 		for _, n := range slices.Repeat(s.nodes, 3) {
 			c := s.client(n.URL, mcptest.Modern)
-			callers.Go(func() { equal(s, "the result", c.Call("acme_echo", "{}").Text(), "{}") })
+			callers.Go(func() { testenv.Equal(s, "the result", c.Call("acme_echo", "{}").Text(), "{}") })
 		}
 		callers.Wait()
-		equal(s, "refreshes", issuer.Count(oauthtest.Refresh), refreshes)
+		testenv.Equal(s, "refreshes", issuer.Count(oauthtest.Refresh), refreshes)
 		issuer.ExpireTokens()
 	}
 }
@@ -263,7 +263,7 @@ func (s *site) testLivePages(b *browser) {
 	var pages []*stream
 	for _, client := range append(slices.Repeat([]*http.Client{&b.client}, len(s.nodes)), &http.Client{Jar: b.client.Jar}) {
 		resp, err := client.Do(testenv.Must(http.NewRequestWithContext(ctx, http.MethodGet, s.url+"/w/default/live", nil))(s))
-		check(s, err)
+		testenv.Check(s, err)
 		defer resp.Body.Close()
 		pages = append(pages, &stream{events: bufio.NewReader(resp.Body)})
 	}
@@ -285,7 +285,7 @@ func (s *site) testLivePages(b *browser) {
 func (s *site) testClientSignIn(b *browser) {
 	const callback = "http://127.0.0.1:4000/callback" // Never visited.
 	resp, err := b.client.Post(s.url+"/oauth/register", "application/json", strings.NewReader(`{"redirect_uris":["`+callback+`"]}`))
-	check(s, err)
+	testenv.Check(s, err)
 	defer resp.Body.Close()
 	client := oauth2.Config{
 		ClientID: page(testenv.Must(io.ReadAll(resp.Body))(s)).find(`"client_id":"(.*?)"`), RedirectURL: callback,
@@ -303,7 +303,7 @@ func (s *site) testClientSignIn(b *browser) {
 	}
 	second := testenv.Must(refresh())(s)
 	for _, n := range s.nodes {
-		equal(s, "the access token is taken", s.accepts(n, second.AccessToken), true)
+		testenv.Equal(s, "the access token is taken", s.accepts(n, second.AccessToken), true)
 	}
 	if _, err := refresh(); err == nil {
 		s.Error("another node took a spent refresh token")
@@ -356,11 +356,11 @@ func TestTimedWorkIsDoneOnceAndOutlivesItsNode(t *testing.T) {
 	before := probed.Requests("tools/list")[added:] // A probe that a stop cuts short is made again at once.
 
 	s.a.Signal(syscall.SIGTERM)
-	equal(t, "the exit code", s.a.Wait(), 0)
+	testenv.Equal(t, "the exit code", s.a.Wait(), 0)
 	probed.SetTools(mcptest.Tool("other", true))
 
 	s.b.JSON(&run, "followup", "wait", run.ID)
-	equal(t, "the verdict", run.Verdict, "passed")
+	testenv.Equal(t, "the verdict", run.Verdict, "passed")
 	testenv.Eventually(t, "the notices", func() bool { return notices.count(notice.FollowupEnded) > 0 && notices.count(notice.ToolsChanged) > 0 })
 	seen := len(probed.Requests("tools/list"))
 	testenv.Eventually(t, "further probes", func() bool { return len(probed.Requests("tools/list")) >= seen+3 })
@@ -369,10 +369,10 @@ func TestTimedWorkIsDoneOnceAndOutlivesItsNode(t *testing.T) {
 	for _, call := range metrics.Calls() {
 		spans[string(call.Params.Arguments)] = true
 	}
-	equal(t, "spans sampled, with the baseline", len(spans), samples+1)
-	equal(t, "calls for them", len(metrics.Calls()), samples+1)
+	testenv.Equal(t, "spans sampled, with the baseline", len(spans), samples+1)
+	testenv.Equal(t, "calls for them", len(metrics.Calls()), samples+1)
 	for kind, want := range map[string]int{notice.CallWaits: calls, notice.FollowupEnded: 1, notice.ToolsChanged: 1} {
-		equal(t, "notices of "+kind, notices.count(kind), want)
+		testenv.Equal(t, "notices of "+kind, notices.count(kind), want)
 	}
 	for _, series := range [][]*mcptest.Request{before, probed.Requests("tools/list")[seen : seen+3]} {
 		var last time.Time
@@ -415,9 +415,9 @@ func TestWhatAKilledNodeHeld(t *testing.T) {
 
 	refreshed := make(chan *mcptest.Response, 1)
 	go func() { refreshed <- atB.Call("acme_echo", "{}") }()
-	equal(t, "the answer to its question", atB.Post(s.answering(atB, "curious_echo", asked, "Ada")).Code(), "outcome_unknown")
-	equal(t, "runs of the call that asked it", len(parked.Calls()), 1)
-	equal(t, "refreshes while its lease lasts", issuer.Count(oauthtest.Refresh), 1)
+	testenv.Equal(t, "the answer to its question", atB.Post(s.answering(atB, "curious_echo", asked, "Ada")).Code(), "outcome_unknown")
+	testenv.Equal(t, "runs of the call that asked it", len(parked.Calls()), 1)
+	testenv.Equal(t, "refreshes while its lease lasts", issuer.Count(oauthtest.Refresh), 1)
 	testenv.Must(db.Exec(t.Context(), "UPDATE grants SET leased_until = 1 WHERE leased_until > 0"))(t) // In place of 45 s.
-	equal(t, "the call whose new tokens died with it", (<-refreshed).Code(), "needs_sign_in")
+	testenv.Equal(t, "the call whose new tokens died with it", (<-refreshed).Code(), "needs_sign_in")
 }

@@ -47,7 +47,7 @@ func (b *browser) visit(status int, address string, form url.Values) page {
 	req := testenv.Must(http.NewRequestWithContext(b.Context(), method, address, strings.NewReader(form.Encode())))(b)
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	resp, err := b.client.Do(req)
-	check(b, err)
+	testenv.Check(b, err)
 	defer resp.Body.Close()
 	text := testenv.Must(io.ReadAll(resp.Body))(b)
 	if resp.StatusCode != status {

@@ -78,8 +78,8 @@ func TestChaos(t *testing.T) {
 	c.checkApprovals(records, entries)
 	c.checkCalls(entries)
 	c.checkChanges(entries)
-	equal(t, "refresh tokens used twice", c.issuer.Reuses(), 0)
-	equal(t, "grants that still hold", c.issuer.Grants(), 1)
+	testenv.Equal(t, "refresh tokens used twice", c.issuer.Reuses(), 0)
+	testenv.Equal(t, "grants that still hold", c.issuer.Grants(), 1)
 	t.Logf("%d kills and %d crashes of the database, during %d calls, %d approvals, %d new agents and %d refreshes",
 		7**rounds, 2**rounds, len(c.seen), len(records), len(c.agents), c.issuer.Count(oauthtest.Refresh))
 }
@@ -244,9 +244,9 @@ func (c *chaos) betweenRefreshes(f func()) {
 	defer conn.Close(c.Context()) //nolint:errcheck // It only frees the lock.
 	testenv.Eventually(c, "a moment without a refresh", func() (free bool) {
 		tx := testenv.Must(conn.Begin(c.Context()))(c)
-		check(c, tx.QueryRow(c.Context(), "SELECT max(leased_until) = 0 FROM (SELECT leased_until FROM grants FOR UPDATE) AS locked").Scan(&free))
+		testenv.Check(c, tx.QueryRow(c.Context(), "SELECT max(leased_until) = 0 FROM (SELECT leased_until FROM grants FOR UPDATE) AS locked").Scan(&free))
 		if !free {
-			check(c, tx.Rollback(c.Context()))
+			testenv.Check(c, tx.Rollback(c.Context()))
 		}
 		return free
 	})
@@ -291,13 +291,13 @@ func (c *chaos) crashDatabaseInMidRefresh() {
 		rivals.Go(func() { c.call(client, "acme_echo") })
 	}
 	time.Sleep(500 * time.Millisecond)
-	equal(c, "refreshes at once", c.issuer.Count(oauthtest.Refresh)-refreshes, 1)
+	testenv.Equal(c, "refreshes at once", c.issuer.Count(oauthtest.Refresh)-refreshes, 1)
 	c.db.crash()
 	release()
 	client := c.client(c.url, mcptest.Modern)
 	for range 2 * len(c.nodes) {
-		equal(c, "the API without a database", request(c.Context(), c.url, c.admin, "GET "+home+"/agents", "", nil), http.StatusServiceUnavailable)
-		equal(c, "a plain call succeeds without a database", c.call(client, "shop_echo"), true)
+		testenv.Equal(c, "the API without a database", request(c.Context(), c.url, c.admin, "GET "+home+"/agents", "", nil), http.StatusServiceUnavailable)
+		testenv.Equal(c, "a plain call succeeds without a database", c.call(client, "shop_echo"), true)
 	}
 	c.db.start()
 }
@@ -330,17 +330,17 @@ func (c *chaos) settled() (records []approval.Approval) {
 func (c *chaos) export() (entries []audit.Entry) {
 	testenv.Eventually(c, "the last calls to end", func() bool {
 		for _, n := range c.nodes {
-			equal(c, "reading the log", request(c.Context(), n.URL, c.admin, "GET "+home+"/audit?limit=1", "", nil), http.StatusOK)
+			testenv.Equal(c, "reading the log", request(c.Context(), n.URL, c.admin, "GET "+home+"/audit?limit=1", "", nil), http.StatusOK)
 		}
 		req := testenv.Must(http.NewRequestWithContext(c.Context(), http.MethodGet, c.url+api.Prefix+home+"/audit/export", nil))(c)
 		req.Header.Set("Authorization", "Bearer "+c.admin)
 		resp, err := http.DefaultClient.Do(req)
-		check(c, err)
+		testenv.Check(c, err)
 		defer resp.Body.Close()
 		entries = nil
 		for lines := json.NewDecoder(resp.Body); lines.More(); {
 			entries = append(entries, audit.Entry{})
-			check(c, lines.Decode(&entries[len(entries)-1]))
+			testenv.Check(c, lines.Decode(&entries[len(entries)-1]))
 		}
 		return !slices.ContainsFunc(entries, func(e audit.Entry) bool { return e.Outcome == audit.Running })
 	})
@@ -413,17 +413,17 @@ func (c *chaos) checkCalls(entries []audit.Entry) {
 	for _, sum := range sums {
 		summed += sum.Calls
 	}
-	equal(c, "calls in the sums of usage", summed, ended)
+	testenv.Equal(c, "calls in the sums of usage", summed, ended)
 }
 
 func (c *chaos) checkChanges(entries []audit.Entry) {
 	target := func(e *audit.Entry) string { return e.Target }
 	added, revoked := tally(entries, "agent.add", target), tally(entries, "token.revoke", target)
 	for name, made := range c.agents {
-		equal(c, "entries that add "+name, added[name], 1)
-		equal(c, "one entry revokes the token of "+name, revoked[name] == 1, made.revoked)
+		testenv.Equal(c, "entries that add "+name, added[name], 1)
+		testenv.Equal(c, "one entry revokes the token of "+name, revoked[name] == 1, made.revoked)
 		for _, n := range c.nodes {
-			equal(c, "the token of "+name+" is taken", c.accepts(n, made.token), !made.revoked)
+			testenv.Equal(c, "the token of "+name+" is taken", c.accepts(n, made.token), !made.revoked)
 		}
 	}
 }

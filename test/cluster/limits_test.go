@@ -23,7 +23,7 @@ func (s *site) servesFor(since time.Time, c *mcptest.Client, every time.Duration
 	for ; time.Since(since) < time.Minute; time.Sleep(every) {
 		sent := time.Since(since)
 		if r := c.Call("shop_echo", "{}"); r.Status != http.StatusOK {
-			equal(s, "the refusal", r.Status, refusal)
+			testenv.Equal(s, "the refusal", r.Status, refusal)
 			break
 		}
 		last = sent
@@ -99,7 +99,7 @@ func TestCutOffNodeStopsServingWithin30SecondsAndRecovers(t *testing.T) {
 	toB.set(resetting)
 	toC.set(silent)
 	cut := time.Now()
-	check(t, lock.Rollback(t.Context()))
+	testenv.Check(t, lock.Rollback(t.Context()))
 
 	for how, n := range cutOff {
 		c := s.client(n.URL, mcptest.Modern)
@@ -115,7 +115,7 @@ func TestCutOffNodeStopsServingWithin30SecondsAndRecovers(t *testing.T) {
 	work.Wait()
 
 	for _, n := range cutOff {
-		equal(t, "the health of a node that is cut off", n.health(), http.StatusServiceUnavailable)
+		testenv.Equal(t, "the health of a node that is cut off", n.health(), http.StatusServiceUnavailable)
 		n.Fails("unavailable", "agent", "list")
 	}
 	if _, err := io.Copy(io.Discard, notices.events); err != nil {
@@ -123,7 +123,7 @@ func TestCutOffNodeStopsServingWithin30SecondsAndRecovers(t *testing.T) {
 	}
 	for i := range 9 {
 		arguments := fmt.Sprintf(`{"n":%d}`, i)
-		equal(t, "a call through nginx", session.Call("shop_echo", arguments).Text(), arguments)
+		testenv.Equal(t, "a call through nginx", session.Call("shop_echo", arguments).Text(), arguments)
 	}
 
 	toB.set(passing)
@@ -133,8 +133,8 @@ func TestCutOffNodeStopsServingWithin30SecondsAndRecovers(t *testing.T) {
 		n := cutOff[how]
 		testenv.Eventually(t, "the node to recover", func() bool { return n.health() == http.StatusOK })
 		t.Logf("a node whose connections were %s recovered after %s", how, time.Since(mended))
-		equal(t, "a token that was revoked meanwhile is taken", s.accepts(n, doomed), false)
-		equal(t, "the session's call", s.post(moved(session, n), session.CallMessage("shop_echo", "{}")).Text(), "{}")
+		testenv.Equal(t, "a token that was revoked meanwhile is taken", s.accepts(n, doomed), false)
+		testenv.Equal(t, "the session's call", s.post(moved(session, n), session.CallMessage("shop_echo", "{}")).Text(), "{}")
 		n.AddAgent(how)
 	}
 	testenv.Eventually(t, "the calls made meanwhile to be on record", func() bool {
@@ -174,6 +174,6 @@ func TestNodesFollowADatabaseThatGoesBack(t *testing.T) {
 
 	for _, n := range s.nodes {
 		testenv.Eventually(t, "the revocation to hold", func() bool { return !s.accepts(n, s.token) })
-		equal(t, "a token that the database never had is taken", s.accepts(n, undone), false)
+		testenv.Equal(t, "a token that the database never had is taken", s.accepts(n, undone), false)
 	}
 }

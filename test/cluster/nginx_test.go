@@ -37,7 +37,7 @@ func startNginx(t *testing.T, address string, nodes []*node) {
 		"fullchain.pem": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}),
 		"privkey.pem":   pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
 	} {
-		check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+		testenv.Check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
 	testenv.Nginx(t, config)
 }

@@ -41,12 +41,12 @@ func startPostgres(t *testing.T) *postgres {
 	p := &postgres{url: "postgres://postgres@" + address + "/postgres?sslmode=disable", t: t, programs: filepath.Dir(found[len(found)-1])}
 	_, p.port, _ = net.SplitHostPort(address)
 	p.dir = testenv.Must(os.MkdirTemp("", "toolwicket-cluster"))(t) // Another user cannot reach t.TempDir.
-	t.Cleanup(func() { check(t, os.RemoveAll(p.dir)) })
+	t.Cleanup(func() { testenv.Check(t, os.RemoveAll(p.dir)) })
 	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root.
 		u := testenv.Must(user.Lookup("postgres"))(t)
 		uid, gid := testenv.Must(strconv.Atoi(u.Uid))(t), testenv.Must(strconv.Atoi(u.Gid))(t)
 		p.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-		check(t, os.Chown(p.dir, uid, gid))
+		testenv.Check(t, os.Chown(p.dir, uid, gid))
 	}
 	p.run(filepath.Join(p.programs, "initdb"), "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
 	p.start()

@@ -28,13 +28,6 @@ const password = "correct horse battery"
 
 var eras = []string{mcptest.Legacy, mcptest.Modern}
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A node is the built binary, with the commands that an operator runs beside it.
 type node struct {
 	*testenv.Child
@@ -61,7 +54,7 @@ func start(nodes ...*node) {
 
 func (n *node) health() int {
 	resp, err := http.Get(n.URL + "/healthz")
-	check(n.T, err)
+	testenv.Check(n.T, err)
 	defer resp.Body.Close()
 	return resp.StatusCode
 }
@@ -244,11 +237,4 @@ func cancellationOf(message string) string {
 func asking(o mcptest.Options) mcptest.Options {
 	o.Tools = []string{mcptest.Tool("pay", false)}
 	return o
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
 }

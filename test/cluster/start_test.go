@@ -20,7 +20,7 @@ func TestNodesServeOnlyWithTheOneKey(t *testing.T) {
 	nodes := []*node{newNode(t, database, ""), newNode(t, database, ""), newNode(t, database, "")}
 	refuses := func(n *node) {
 		t.Helper()
-		equal(t, "the exit code", n.Wait(), 1)
+		testenv.Equal(t, "the exit code", n.Wait(), 1)
 		testenv.Contains(t, n.Output(), "encrypted with a key that this node does not have", "Every node needs the same one in TOOLWICKET_KEY")
 		if _, err := os.Stat(n.Operator.Dir.Path(datadir.Key)); err == nil {
 			t.Error("a node that was refused has left a key file")

@@ -2,7 +2,6 @@ package config_test
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -52,9 +51,7 @@ func TestAnAdminsFileKeepsNoSecretOfALocalServerThatItChanges(t *testing.T) {
 
 func TestAnAdminsEditKeepsNoSecretOfALocalServer(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("bwrap"); err != nil {
-		testenv.Missing(t, "bubblewrap", "install it, or run .ci/run as root")
-	}
+	testenv.Program(t, "bwrap")
 	s := empty(t)
 	s.Must("setting", "set", "local-servers", "on")
 	s.applyAs(admin, fmt.Sprintf("version: 1\nagents: {bot: {allow: ['*']}}\nconnectors:\n  own:\n    local: {command: sh, args: [-c, %q], env: {KEY: canary}, hosts: [a.example.test]}\n"+

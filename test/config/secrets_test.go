@@ -3,7 +3,6 @@ package config_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -177,9 +176,7 @@ const echoServer = `while read -r line; do id=${line#*'"id":'}; [ "$id" = "$line
 
 func TestALocalServerFromAFileStartsOnceItHasItsKey(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("bwrap"); err != nil {
-		testenv.Missing(t, "bubblewrap", "install it, or run .ci/run as root")
-	}
+	testenv.Program(t, "bwrap")
 	s := empty(t)
 	s.apply(fmt.Sprintf("version: 1\nagents: {bot: {allow: ['*']}}\nconnectors:\n  own:\n    local: {command: sh, args: [-c, %q], env: {KEY: {stored: true}}}\n"+
 		`    tools: {echo: {mode: run, definition: '{"name":"echo"}'}}`, echoServer))

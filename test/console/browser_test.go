@@ -15,6 +15,8 @@ import (
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 //go:embed page.js
@@ -75,7 +77,7 @@ func isFault(m chromedp.ConsoleMessage) bool {
 
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	check(b.t, chromedp.Do(b.ctx, steps...))
+	testenv.Check(b.t, chromedp.Do(b.ctx, steps...))
 }
 
 func (b *browser) resize(s screen) {
@@ -214,6 +216,6 @@ func (b *browser) focusIsOn(name string) {
 func call[P, R any](b *browser, command cdp.Command[P, R], params P) R {
 	b.t.Helper()
 	result, err := chromedp.Call(b.ctx, command, params)
-	check(b.t, err)
+	testenv.Check(b.t, err)
 	return result
 }

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func TestAFileIsPlannedAndApplied(t *testing.T) {
@@ -25,7 +26,7 @@ func TestAFileIsPlannedAndApplied(t *testing.T) {
 
 	file = strings.NewReplacer("mode: run", "mode: ask", "leaver:\n    allow: []", "bot:\n    allow: [notes_search, notes_serach]").Replace(file)
 	saved, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(file)
-	check(t, err)
+	testenv.Check(t, err)
 	b.do(chromedp.SetUploadFiles("[type=file]", []string{s.File(saved)}))
 	b.see("1 to add, 1 to change, 1 to remove", "+mode: ask", "Ends its tokens", "notes_serach, which names no tool")
 	b.inspect("config-plan")

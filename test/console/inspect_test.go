@@ -56,7 +56,7 @@ func (b *browser) inspect(name string) {
 	inspected.Store(routeOf(ask[string](b, "location.pathname")), true)
 	if !ask[bool](b, `"axe" in window`) {
 		_, err = chromedp.Run(b.ctx, chromedp.Evaluate[bool](string(axe)+";true"))
-		check(b.t, err)
+		testenv.Check(b.t, err)
 	}
 	for _, view := range []struct {
 		screen
@@ -73,7 +73,7 @@ func (b *browser) inspect(name string) {
 			b.t.Errorf("%s cuts off %q at %d pixels", name, texts, view.width)
 		}
 		violations, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]string](seriousViolations, chromedp.EvalAwaitPromise))
-		check(b.t, err)
+		testenv.Check(b.t, err)
 		for _, violation := range violations {
 			b.t.Errorf("%s, %s at %d pixels: %s", name, view.scheme, view.width, violation)
 		}
@@ -96,6 +96,6 @@ func (b *browser) screenshot(name string, s screen, scheme string) {
 	b.resize(screen{s.width, min(ask[int64](b, "(scrollTo(0, 0), document.documentElement.scrollHeight)"), 3*s.height)})
 	defer b.resize(s)
 	image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-	check(b.t, err)
-	check(b.t, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d-%s.png", name, s.width, scheme)), image, 0o600))
+	testenv.Check(b.t, err)
+	testenv.Check(b.t, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d-%s.png", name, s.width, scheme)), image, 0o600))
 }

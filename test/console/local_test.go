@@ -14,13 +14,6 @@ import (
 	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
-func needsSandbox(t *testing.T) {
-	t.Helper()
-	if _, err := exec.LookPath("bwrap"); err != nil {
-		testenv.Missing(t, "bubblewrap", "install it, or run .ci/run as root")
-	}
-}
-
 // buildInmate returns a local server that tries what it is told to.
 func buildInmate(t *testing.T) string {
 	t.Helper()
@@ -33,7 +26,7 @@ func buildInmate(t *testing.T) string {
 
 func TestALocalServerFromThePasteToItsRefusedHosts(t *testing.T) {
 	t.Parallel()
-	needsSandbox(t)
+	testenv.Program(t, "bwrap")
 	inmate, docs := buildInmate(t), t.TempDir()
 	s := serve(t)
 	agent := s.client(s.AddAgent("claude", "--allow", "*"))
@@ -57,12 +50,12 @@ func TestALocalServerFromThePasteToItsRefusedHosts(t *testing.T) {
 
 	// The start goes on only once the page has shown how far it is.
 	_, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`(document.querySelector("[data-add-host]").click(), true)`))
-	check(t, err)
+	testenv.Check(t, err)
 	testenv.Eventually(t, "the start's progress", func() bool {
 		text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.querySelector("[data-starts]").innerText`))
 		return strings.Contains(text, "unpacking with [masked]")
 	})
-	check(t, os.WriteFile(docs+"/open", []byte("shared"), 0o600))
+	testenv.Check(t, os.WriteFile(docs+"/open", []byte("shared"), 0o600))
 	b.see("Notes has 1 tool")
 	b.click("Add Notes")
 	b.see("Notes is added", "Stopped until its next use", docs+" read-only")

@@ -146,12 +146,12 @@ func TestAFollowupsWordsShowAsText(t *testing.T) {
 
 func TestALocalServersWordsShowAsText(t *testing.T) {
 	t.Parallel()
-	needsSandbox(t)
+	testenv.Program(t, "bwrap")
 	s, folder := serve(t), filepath.Join(t.TempDir(), "<i data-planted>\u202e")
-	check(t, os.Mkdir(folder, 0o700))
+	testenv.Check(t, os.Mkdir(folder, 0o700))
 	config := func(args ...string) string {
 		text, err := json.Marshal(map[string]any{"command": args[0], "args": args[1:], "env": map[string]string{"API_KEY": awkward}})
-		check(t, err)
+		testenv.Check(t, err)
 		return string(text)
 	}
 	agent := s.client(s.AddAgent("claude", "--allow", "*"))
@@ -175,7 +175,7 @@ func TestThePolicyAllowsOnlyOurOwnScriptsAndNoFrames(t *testing.T) {
 	s := serveBare(t)
 	for _, path := range []string{"/login", "/static/console.js", "/no-such-page", home + "/connectors"} {
 		res, err := http.Get(s.URL + path)
-		check(t, err)
+		testenv.Check(t, err)
 		res.Body.Close()
 		policy := res.Header.Get("Content-Security-Policy")
 		for _, want := range []string{"default-src 'none';", "script-src 'self';", "style-src 'self';", "base-uri 'none';", "frame-ancestors 'none'"} {
@@ -196,7 +196,7 @@ func TestACSVExportHoldsNoFormula(t *testing.T) {
 	}
 	b := s.signedIn(home + "/activity?action=call")
 	export, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](script(`fetch(find("main", "CSV").href).then((answer) => answer.text())`), chromedp.EvalAwaitPromise))
-	check(t, err)
+	testenv.Check(t, err)
 	rows, err := csv.NewReader(strings.NewReader(export)).ReadAll()
 	if err != nil || len(rows) != 1+len(names) || strings.Count(export, "1+1") != len(names) {
 		t.Fatalf("the export is %s: %v", export, err)

@@ -23,13 +23,6 @@ const (
 	home = "/w/default"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A site is a running toolwicket serve. Its Operator arranges things only
 // until the first account exists; after that, use [site.cli].
 type site struct {
@@ -73,7 +66,7 @@ func (s *site) createOperator() {
 	}
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	res, err := client.PostForm(s.setupLink(), url.Values{"name": {"Operator"}, "email": {operatorEmail}, "password": {password}})
-	check(s.t, err)
+	testenv.Check(s.t, err)
 	defer res.Body.Close()
 	if len(res.Cookies()) == 0 {
 		s.t.Fatalf("the setup link answered %s", res.Status)

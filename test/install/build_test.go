@@ -42,22 +42,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func need(t *testing.T, programs ...string) {
-	t.Helper()
-	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil {
-			testenv.Missing(t, program, "install it")
-		}
-	}
-}
-
 // output runs a command that must succeed.
 func output(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
@@ -97,7 +81,7 @@ func onShelf(t *testing.T, name, text string, args ...string) string {
 // repository holds the checkout's files as they are now, in a tagged commit.
 func repository(t *testing.T) string {
 	t.Helper()
-	need(t, "git")
+	testenv.Program(t, "git")
 	return onShelf(t, "toolwicket.git", `
 		export GIT_CONFIG_GLOBAL=/dev/null GIT_DIR=$1
 		git init -q --bare -b main
@@ -112,7 +96,7 @@ func release(t *testing.T, ending string) string {
 	t.Helper()
 	name := "dist/toolwicket_" + version + "_" + ending
 	if !inMachine {
-		need(t, "dpkg-deb")
+		testenv.Program(t, "dpkg-deb")
 		onShelf(t, "dist", `git clone -q "file://$2" "$1.src" && "$1.src/packaging/release" -o "$1" "$3"`, repository(t), "linux/"+runtime.GOARCH)
 	}
 	return filepath.Join(shelf, name)

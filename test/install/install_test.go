@@ -103,7 +103,7 @@ func TestServiceInstall(t *testing.T) {
 		sh(t, `groupadd -g "$1" ada; useradd -u "$1" -g "$1" -d "$2" ada; chown ada: "$2"; systemctl start systemd-user-sessions systemd-logind "user@$1"`, id, u.home)
 
 		odd := filepath.Join(u.home, `a b %h $HOME ${X} "q" 'q' \n <&> é`)
-		check(t, os.Rename(u.unpack(), odd))
+		testenv.Check(t, os.Rename(u.unpack(), odd))
 		u.program, u.env = odd+"/toolwicket", append(u.env, "TOOLWICKET_DATA="+odd+"/data")
 		testenv.Contains(t, fails(t, u.command("service", "install")), "without su or sudo")
 		u.env = append(u.env, "XDG_RUNTIME_DIR=/run/user/"+id)

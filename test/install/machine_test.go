@@ -34,10 +34,12 @@ func onThrowawayMachine(t *testing.T, test func()) {
 	if os.Geteuid() != 0 {
 		testenv.Missing(t, "root", "run it with sudo")
 	}
-	need(t, "systemd-nspawn", "nsenter", "unshare")
+	testenv.Program(t, "systemd-nspawn")
+	testenv.Program(t, "nsenter")
+	testenv.Program(t, "unshare")
 	_, _ = archive(t), probe(t)
 	self, err := os.Executable()
-	check(t, err)
+	testenv.Check(t, err)
 	sh(t, `cp "$1" "$2/test"`, self, shelf)
 
 	boot := exec.Command("unshare", "--mount", "testdata/boot", t.TempDir(), shelf)
@@ -49,7 +51,7 @@ func onThrowawayMachine(t *testing.T, test func()) {
 	machine.Await(`Reached target .*Basic System`)
 	pid := strconv.Itoa(boot.Process.Pid)
 	children, err := os.ReadFile(filepath.Join("/proc", pid, "task", pid, "children"))
-	check(t, err)
+	testenv.Check(t, err)
 
 	again := exec.Command("nsenter", "--all", "--target", strings.TrimSpace(string(children)), machineShelf+"/test", "-test.v", "-test.run=^"+t.Name()+"$")
 	again.Env = []string{"PATH=/usr/sbin:/sbin:" + systemPath, shelfVariable + "=" + machineShelf, "TOOLWICKET_TEST_ALL=1"}

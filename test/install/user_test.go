@@ -36,16 +36,16 @@ type user struct {
 func newUser(t *testing.T) *user {
 	t.Helper()
 	t.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin")
-	need(t, "bwrap")
+	testenv.Program(t, "bwrap")
 	if script(`PATH=$1 command -v npx`, systemPath).Run() != nil {
 		testenv.Missing(t, "Node.js and npm in "+systemPath, "install them")
 	}
 	home, err := os.MkdirTemp(shelf, "home")
-	check(t, err)
+	testenv.Check(t, err)
 	u := &user{t: t, home: home, env: []string{"PATH=" + systemPath, "HOME=" + home}}
 	if os.Geteuid() == 0 {
 		u.id = 65534
-		check(t, os.Chown(home, u.id, u.id))
+		testenv.Check(t, os.Chown(home, u.id, u.id))
 	}
 	return u
 }
@@ -119,7 +119,7 @@ func (u *user) works(data string) (stillWorks func()) {
 	stillWorks = func() {
 		t.Helper()
 		_, err := os.Stat(data + "/key")
-		check(t, err)
+		testenv.Check(t, err)
 		client := mcptest.NewClient(t, address, token, mcptest.Modern)
 		if r := client.Call("fake_echo", `{"a":1}`); r.Text() != `{"a":1}` {
 			t.Fatalf("the remote server: %s", r.Body)

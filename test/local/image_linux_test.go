@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 const testImage = "localhost/toolwicket-test:1"
@@ -26,10 +28,10 @@ func podmanCommand(args ...string) *exec.Cmd {
 // Its one image is made of this machine's programs, so nothing is pulled.
 func withImage(t *testing.T) string {
 	t.Helper()
-	need(t, "podman")
+	testenv.Program(t, "podman")
 	programs := map[string]string{"inmate": inmate(t)}
 	for _, name := range []string{"node", "npx", "curl", "sh", "env"} {
-		programs[name], _ = filepath.EvalSymlinks(need(t, name))
+		programs[name], _ = filepath.EvalSymlinks(testenv.Program(t, name))
 	}
 	onShelf(t, "image", func(root string) error {
 		conf := fmt.Sprintf("[storage]\ndriver = \"overlay\"\nrunroot = %q\ngraphroot = %q\n", shelf+"/run", shelf+"/graph")

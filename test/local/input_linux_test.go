@@ -34,18 +34,18 @@ func TestALocalServerHasMoreThanTools(t *testing.T) {
 		})
 		transport := &mcp.StreamableClientTransport{Endpoint: s.url + "/mcp", HTTPClient: &http.Client{Transport: mcptest.Bearer(s.token)}}
 		c, err := client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
-		must(t, err)
+		testenv.Check(t, err)
 		text := func(result any, err error) string {
-			must(t, err)
+			testenv.Check(t, err)
 			encoded, err := json.Marshal(result)
-			must(t, err)
+			testenv.Check(t, err)
 			return string(encoded)
 		}
-		must(t, c.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "test://watched-resource"}))
+		testenv.Check(t, c.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "test://watched-resource"}))
 		testenv.Contains(t, text(c.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "test://static-text"})), "static text resource")
 		testenv.Contains(t, text(c.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: "test_simple_prompt"})), "simple prompt")
 		testenv.Contains(t, text(c.CallTool(t.Context(), &mcp.CallToolParams{Name: "test_input_required_result_elicitation"})), "Hello, fixture asks: What is your name?")
 		testenv.Eventually(t, "an update", func() bool { return len(updates) > 0 })
-		must(t, c.Close())
+		testenv.Check(t, c.Close())
 	}
 }

@@ -78,7 +78,7 @@ func TestACrashLoopRestsAndShowsItsOutput(t *testing.T) {
 		wantCodes("echo", "crashed", "crashed", "resting")
 
 		broken, _ := filepath.Glob(s.Dir.Path("local/homes/*/broken"))
-		must(t, os.Remove(broken[0]))
+		testenv.Check(t, os.Remove(broken[0]))
 		wantCodes("echo", "resting")
 		s.Must("connector", "set", "a", "--name", "Mended")
 		wantCodes("echo", "")
@@ -174,13 +174,13 @@ func TestAStartHasItsOwnLimitAndShowsProgress(t *testing.T) {
 	if add.Wait() != 0 {
 		t.Fatal("a start longer than check-timeout failed")
 	}
-	must(t, os.Remove(gate))
+	testenv.Check(t, os.Remove(gate))
 	opened := make(chan error, 1)
 	time.AfterFunc(1500*time.Millisecond, func() { opened <- os.WriteFile(gate, nil, 0o600) })
 	if r := s.call("a", "echo", "late"); r.Code() == "timed_out" {
 		t.Errorf("a start longer than call-timeout: %s", r.Body)
 	}
-	must(t, <-opened)
+	testenv.Check(t, <-opened)
 }
 
 func TestEditingTheCommandOrItsEnvironment(t *testing.T) {
@@ -207,7 +207,7 @@ func TestHomesOutlastAStartWithAnotherDatabase(t *testing.T) {
 	s := newSite(t, bubblewrap)
 	s.Connect("a", s.config())
 	s.stop()
-	must(t, os.Rename(s.Dir.Path(datadir.Database), s.root+"/set-aside"))
+	testenv.Check(t, os.Rename(s.Dir.Path(datadir.Database), s.root+"/set-aside"))
 	s.start()
 	s.Connect("b", s.config())
 	s.Must("connector", "remove", "b", "--yes")

@@ -20,12 +20,12 @@ import (
 // newRegistry serves the packages that are installed in test/node, as npm's registry would.
 func newRegistry(t *testing.T) *httptest.Server {
 	t.Helper()
-	need(t, "npx")
+	testenv.Program(t, "npx")
 	root := testenv.Path(t, "test", "node")
 	var lock struct{ Packages map[string]any }
 	text, err := os.ReadFile(root + "/package-lock.json")
-	must(t, err)
-	must(t, json.Unmarshal(text, &lock))
+	testenv.Check(t, err)
+	testenv.Check(t, json.Unmarshal(text, &lock))
 	if _, err := os.Stat(root + "/node_modules/@modelcontextprotocol/server-memory"); err != nil {
 		testenv.Missing(t, "the packages of test/node", "run npm ci there")
 	}

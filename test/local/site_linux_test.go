@@ -63,15 +63,6 @@ func inmate(t *testing.T) string {
 	})
 }
 
-func need(t *testing.T, program string) string {
-	t.Helper()
-	path, err := exec.LookPath(program)
-	if err != nil {
-		testenv.Missing(t, program, "install it, or run .ci/run as root")
-	}
-	return path
-}
-
 // A kind is a sandbox, and who makes it.
 type kind struct {
 	name, sandbox string
@@ -125,14 +116,7 @@ func newSite(t *testing.T, k kind, env ...string) *site {
 
 func (s *site) own(path string) {
 	if s.kind.user != 0 {
-		must(s.t, os.Lchown(path, s.kind.user, s.kind.user))
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
+		testenv.Check(s.t, os.Lchown(path, s.kind.user, s.kind.user))
 	}
 }
 
@@ -141,7 +125,7 @@ func (s *site) folder(name string) string {
 	path := s.root
 	for part := range strings.SplitSeq(name, "/") {
 		path = filepath.Join(path, part)
-		must(s.t, os.MkdirAll(path, 0o700))
+		testenv.Check(s.t, os.MkdirAll(path, 0o700))
 		s.own(path)
 	}
 	return path
@@ -149,7 +133,7 @@ func (s *site) folder(name string) string {
 
 func (s *site) write(folder, name, content string) string {
 	path := filepath.Join(folder, name)
-	must(s.t, os.WriteFile(path, []byte(content), 0o700))
+	testenv.Check(s.t, os.WriteFile(path, []byte(content), 0o700))
 	s.own(path)
 	return path
 }
@@ -160,7 +144,7 @@ func (s *site) start() {
 	if s.kind == podman {
 		cmd.Env = append(cmd.Env, withImage(s.t))
 	} else {
-		need(s.t, "bwrap")
+		testenv.Program(s.t, "bwrap")
 	}
 	if id := uint32(s.kind.user); id != 0 {
 		cmd.Path = onShelf(s.t, "toolwicket", func(path string) error { return run(exec.Command("install", cmd.Path, path)) })
@@ -190,7 +174,7 @@ const apiKey = "canary-key-5e1f09c2"
 func (s *site) config(args ...string) string {
 	s.t.Helper()
 	text, err := json.Marshal(map[string]any{"command": inmate(s.t), "args": append([]string{"-mark", s.mark}, args...), "env": map[string]string{"API_KEY": apiKey}})
-	must(s.t, err)
+	testenv.Check(s.t, err)
 	return s.File(string(text))
 }
 

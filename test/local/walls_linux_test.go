@@ -24,7 +24,7 @@ func TestAProgramSeesOnlyWhatItWasGiven(t *testing.T) {
 			t.Fatalf("the other connector's canary is at %q", ofOther)
 		}
 		inHome := s.write(s.home, "canary", "private")
-		must(t, os.Symlink(inHome, docs+"/link"))
+		testenv.Check(t, os.Symlink(inHome, docs+"/link"))
 		for _, path := range []string{inHome, s.write(string(s.Dir), "canary", "private"), ofOther[0], "$HOME/canary", docs + "/link", docs + "/../home/canary", "/proc/1/root" + inHome} {
 			s.expect("a", "read", path, "failed")
 		}
@@ -56,7 +56,7 @@ func TestAnUnlistedHostIsRefusedAndCanBeAllowed(t *testing.T) {
 	inEach(t, func(t *testing.T, k kind) {
 		s := newSite(t, k)
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
+		testenv.Check(t, err)
 		t.Cleanup(func() { _ = listener.Close() })
 		address := listener.Addr().String()
 		s.Must("host", "allow", "127.0.0.1") // That is for Toolwicket, and opens no sandbox.
@@ -74,8 +74,8 @@ func TestAnUnlistedHostIsRefusedAndCanBeAllowed(t *testing.T) {
 		s.expect("a", "look up", "api.example.test", "[127.64.")
 		s.expect("a", "dial", address, "done")
 		conn, err := listener.Accept()
-		must(t, err)
-		must(t, conn.Close())
+		testenv.Check(t, err)
+		testenv.Check(t, conn.Close())
 		if refused := s.show("a").Local.Refused; len(refused) != 1 {
 			t.Errorf("refused after allowing one of two: %v", refused)
 		}
@@ -90,7 +90,7 @@ func TestAListedHostStillPassesTheGuard(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, bubblewrap)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testenv.Check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	private, own := listener.Addr().String(), strings.TrimPrefix(s.url, "http://")
 	s.Must("host", "allow", own)
@@ -129,7 +129,7 @@ func TestFoldersAreCheckedWhenChosenAndAtEachStart(t *testing.T) {
 	inEach(t, func(t *testing.T, k kind) {
 		s := newSite(t, k)
 		data, link := string(s.Dir), s.root+"/link"
-		must(t, os.Symlink(data, link))
+		testenv.Check(t, os.Symlink(data, link))
 		for _, path := range []string{data, filepath.Dir(data), s.folder("state/data/inner"), link, link + "/inner", "/"} {
 			testenv.Contains(t, s.Fails("invalid", "connector", "add", s.config(), "--share", path, "--yes"), "data folder")
 		}
@@ -138,8 +138,8 @@ func TestFoldersAreCheckedWhenChosenAndAtEachStart(t *testing.T) {
 		docs := s.folder("docs")
 		s.Connect("a", s.config(), "--share", docs)
 		for target, want := range map[string]string{data: "data folder", s.home: "leads elsewhere"} {
-			must(t, os.Remove(docs))
-			must(t, os.Symlink(target, docs))
+			testenv.Check(t, os.Remove(docs))
+			testenv.Check(t, os.Symlink(target, docs))
 			testenv.Contains(t, s.call("a", "echo", "ran").Text(), want)
 		}
 	})
@@ -150,7 +150,7 @@ func TestRuntimesAreFoundAndNothingBesideThem(t *testing.T) {
 	s := newSite(t, bubblewrap)
 	install := func(folder, name string) {
 		program, err := os.ReadFile(inmate(t))
-		must(t, err)
+		testenv.Check(t, err)
 		s.write(s.folder(folder), name, string(program))
 	}
 	const nvm, pyenv, brew = "home/.nvm/versions/node/v22.10.0", "home/.pyenv", "brew"
@@ -158,7 +158,7 @@ func TestRuntimesAreFoundAndNothingBesideThem(t *testing.T) {
 	s.folder(nvm + "/include/node")
 	s.write(s.folder("home/.nvm/versions/node/v9.0.0/bin"), "from-nvm", "#!/bin/false\n")
 	s.write(s.folder(nvm+"/lib/node_modules/tool"), "cli.js", "#!/usr/bin/env innode\n")
-	must(t, os.Symlink("../lib/node_modules/tool/cli.js", filepath.Join(s.root, nvm, "bin/from-nvm")))
+	testenv.Check(t, os.Symlink("../lib/node_modules/tool/cli.js", filepath.Join(s.root, nvm, "bin/from-nvm")))
 
 	install(pyenv+"/versions/3.12.1/bin", "from-pyenv")
 	s.write(s.folder(pyenv+"/versions/3.12.1/lib/python3.12"), "os.py", "")
@@ -167,7 +167,7 @@ func TestRuntimesAreFoundAndNothingBesideThem(t *testing.T) {
 
 	install(brew+"/Cellar/tool/1.0/bin", "from-brew")
 	s.write(s.folder(brew+"/Cellar/library/2.0"), "lib.so", "")
-	must(t, os.Symlink("../Cellar/tool/1.0/bin/from-brew", s.folder(brew+"/bin")+"/from-brew"))
+	testenv.Check(t, os.Symlink("../Cellar/tool/1.0/bin/from-brew", s.folder(brew+"/bin")+"/from-brew"))
 	install("home/.local/bin", "alone")
 
 	for name, tt := range map[string]struct{ command, shown, hidden string }{
@@ -192,7 +192,7 @@ func TestALinkInARuntimeLeadsToNothingElse(t *testing.T) {
 	s.write(venv, "pyvenv.cfg", "")
 	s.write(s.folder("venv/lib"), "module", "shown")
 	for link, target := range map[string]string{"lib64": "lib", "include": private, "ssl": private} {
-		must(t, os.Symlink(target, filepath.Join(venv, link)))
+		testenv.Check(t, os.Symlink(target, filepath.Join(venv, link)))
 	}
 	s.Connect("a", s.File(fmt.Sprintf(`{"command":%q}`, s.write(s.folder("venv/bin"), "server", "#!"+inmate(t)+"\n"))))
 	s.expect("a", "read", venv+"/lib64/module", "shown")
@@ -204,8 +204,8 @@ func TestAProgramCannotChooseItsOwnCommand(t *testing.T) {
 	inEach(t, func(t *testing.T, k kind) {
 		s := newSite(t, k)
 		app := s.folder("app")
-		must(t, os.Symlink(inmate(t), app+"/server"))
-		must(t, os.Symlink(app+"/server", s.root+"/link"))
+		testenv.Check(t, os.Symlink(inmate(t), app+"/server"))
+		testenv.Check(t, os.Symlink(app+"/server", s.root+"/link"))
 		for name, command := range map[string]string{"within": app + "/server", "through": s.root + "/link"} {
 			config := s.File(fmt.Sprintf(`{"command":%q}`, command))
 			testenv.Contains(t, s.Fails("invalid", "connector", "add", config, "--share-writable", app, "--yes"), "may change")

@@ -192,14 +192,14 @@ func (r *reader) database() {
 
 func (r *reader) write(name, content string) {
 	r.Helper()
-	check(r, os.WriteFile(filepath.Join(r.home, name), []byte(content), 0o600))
+	testenv.Check(r, os.WriteFile(filepath.Join(r.home, name), []byte(content), 0o600))
 }
 
 // field returns one of what a command prints with --json.
 func (r *reader) field(name string, args ...string) string {
 	r.Helper()
 	var object map[string]any
-	check(r, json.Unmarshal([]byte(r.must(append(args, "--json")...)), &object))
+	testenv.Check(r, json.Unmarshal([]byte(r.must(append(args, "--json")...)), &object))
 	return fmt.Sprint(object[name])
 }
 
@@ -220,6 +220,6 @@ func (r *reader) browse(link string) {
 	r.Helper()
 	jar, _ := cookiejar.New(nil) // It fails on no options.
 	resp, err := (&http.Client{Jar: jar}).Get(link)
-	check(r, err)
-	check(r, resp.Body.Close())
+	testenv.Check(r, err)
+	testenv.Check(r, resp.Body.Close())
 }

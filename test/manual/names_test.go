@@ -37,7 +37,7 @@ func (c *command) read() *command {
 		return c
 	}
 	output, err := testenv.Toolwicket(c.t, append(slices.Clone(c.path), "--help")...).Output()
-	check(c.t, err)
+	testenv.Check(c.t, err)
 	c.flags, c.children = map[string]bool{}, map[string]*command{}
 	for _, match := range helpFlag.FindAllStringSubmatch(string(output), -1) {
 		c.flags[cmp.Or(match[1], match[2])], c.flags[match[2]] = match[3] != "", match[3] != ""
@@ -96,7 +96,7 @@ func (c *command) unknownIn(p page) (faults []string) {
 	}
 	for _, b := range p.blocks {
 		file, err := syntax.NewParser().Parse(strings.NewReader(b.script()), p.name)
-		check(c.t, err)
+		testenv.Check(c.t, err)
 		for node := range syntax.Preorder(file) {
 			if call, ok := node.(*syntax.CallExpr); ok {
 				var words []string
@@ -130,7 +130,7 @@ func TestEveryCommandFlagAndVariableExists(t *testing.T) {
 	t.Parallel()
 	root := &command{t: t}
 	binary, err := os.ReadFile(testenv.Binary(t))
-	check(t, err)
+	testenv.Check(t, err)
 	for _, p := range manual(t) {
 		for _, fault := range root.unknownIn(p) {
 			t.Errorf("%s: %s", p.name, fault)

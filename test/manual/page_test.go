@@ -38,10 +38,10 @@ func parsePage(name, text string) page {
 func manual(t *testing.T) (pages []page) {
 	t.Helper()
 	paths, err := filepath.Glob(testenv.Path(t, "docs", "*.md"))
-	check(t, err)
+	testenv.Check(t, err)
 	for _, path := range append(paths, testenv.Path(t, "README.md"), testenv.Path(t, "SECURITY.md")) {
 		text, err := os.ReadFile(path)
-		check(t, err)
+		testenv.Check(t, err)
 		p := parsePage(filepath.Base(path), string(text))
 		p.path = path
 		pages = append(pages, p)
@@ -72,11 +72,4 @@ func toolwicketArgs(words []string) (args []string, ok bool) {
 		}
 	}
 	return nil, false
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

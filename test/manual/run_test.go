@@ -73,7 +73,7 @@ func TestTheCommandsRun(t *testing.T) {
 func newReader(t *testing.T) *reader {
 	t.Helper()
 	home, err := filepath.EvalSymlinks(t.TempDir())
-	check(t, err)
+	testenv.Check(t, err)
 	r := &reader{T: t, home: home, listen: anyPort, replaced: map[string]string{}, filled: map[string]string{}, steps: map[string]func(){}}
 	r.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "AppData=" + home, "GORACE=atexit_sleep_ms=0"}
 	r.serve(r.command("serve"))
@@ -127,7 +127,7 @@ func (r *reader) follow(p page) {
 	shell, err := interp.New(interp.Dir(r.home), interp.Env(expand.ListEnviron(r.env...)), interp.Params("-euo", "pipefail"),
 		interp.StdIO(nil, io.Discard, &said), interp.OpenHandler(r.open),
 		interp.ExecHandlers(func(interp.ExecHandlerFunc) interp.ExecHandlerFunc { return r.exec }))
-	check(r, err)
+	testenv.Check(r, err)
 	for i, b := range p.blocks {
 		if r.see != nil && i+1 < len(p.blocks) {
 			r.see(p.blocks[i+1])
@@ -137,7 +137,7 @@ func (r *reader) follow(p page) {
 			text = strings.ReplaceAll(text, old, r.replaced[old])
 		}
 		file, err := syntax.NewParser().Parse(strings.NewReader(text), p.name)
-		check(r, err)
+		testenv.Check(r, err)
 		for _, statement := range file.Stmts {
 			if err := shell.Run(r.Context(), statement); err != nil {
 				r.Fatalf("%s\n%v\n%s", text[statement.Pos().Offset():statement.End().Offset()], err, &said)

@@ -1,7 +1,6 @@
 package people_test
 
 import (
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -15,9 +14,7 @@ const shellServer = `while read -r line; do id=${line#*'"id":'}; [ "$id" = "$lin
 
 func TestWhoMayRunALocalServer(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("bwrap"); err != nil {
-		testenv.Missing(t, "bubblewrap", "install it, or run .ci/run as root")
-	}
+	testenv.Program(t, "bwrap")
 	w := newWorld(t)
 	w.setUp()
 	operator, owner, member := w.operator.token, w.add("default", "owner").token, w.add("default", "member").token

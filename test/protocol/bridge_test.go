@@ -78,7 +78,7 @@ func TestBridgingErrors(t *testing.T) {
 				wantError(t, r, 200, tt.code)
 				testenv.Contains(t, r.Body, "Its words")
 			}
-			equal(t, "challenge", r.Header.Get("Www-Authenticate"), "")
+			testenv.Equal(t, "challenge", r.Header.Get("Www-Authenticate"), "")
 		})
 	}
 	run("-32020 has the server probed again", func(t *testing.T, g *rig) {
@@ -86,7 +86,7 @@ func TestBridgingErrors(t *testing.T) {
 		server.SetTools(strings.Replace(mirroringTool, "find.all", "echo", 1))
 		wantFailure(t, g.call(), "unsupported", "review")
 		testenv.Eventually(t, "the probe", func() bool { return g.show().tool("echo").State == "changed" })
-		equal(t, "calls", len(server.Calls()), 1)
+		testenv.Equal(t, "calls", len(server.Calls()), 1)
 	})
 }
 
@@ -96,12 +96,12 @@ func TestWhatCannotBeBridged(t *testing.T) {
 	run("a tool that needs a task", func(t *testing.T, g *rig) {
 		server := g.serve(mcptest.Options{Tools: []string{readOnly("echo", `"inputSchema":{"type":"object"},"execution":{"taskSupport":"required"}`)}})
 		wantFailure(t, g.call(), "unsupported", "task")
-		equal(t, "calls", len(server.Calls()), 0)
+		testenv.Equal(t, "calls", len(server.Calls()), 0)
 	})
 	run("a header that cannot be mirrored", func(t *testing.T, g *rig) {
 		g.serve(mcptest.Options{Modern: true, Tools: []string{mcptest.Tool("echo", true), strings.Replace(mirroringTool, `"City"`, `"The City"`, 1)}})
 		testenv.Contains(t, g.show().tool("find.all").Withheld, "x-mcp-header")
-		equal(t, "tools", fmt.Sprint(g.client(modern).ToolNames()), "["+g.echo+"]")
+		testenv.Equal(t, "tools", fmt.Sprint(g.client(modern).ToolNames()), "["+g.echo+"]")
 	})
 	run("output that is no object", func(t *testing.T, g *rig) {
 		const schemas = `"inputSchema":{"type":"object","properties":{"a":true}},"outputSchema":{"type":"array"}`
@@ -125,7 +125,7 @@ func TestWhatCannotBeBridged(t *testing.T) {
 			for _, block := range r.Result.Content {
 				types = append(types, block.Type)
 			}
-			equal(t, "blocks for "+revision, fmt.Sprint(types), want)
+			testenv.Equal(t, "blocks for "+revision, fmt.Sprint(types), want)
 			testenv.Contains(t, r.Body, "audio/wav", "test://a")
 		}
 	})
@@ -155,7 +155,7 @@ func TestListChangesCrossEras(t *testing.T) {
 				message := newer.Message("subscriptions/listen", `{"notifications":`+filter+`}`)
 				stream := events(t, newer, "POST", message)
 				subscription := `"_meta":{"io.modelcontextprotocol/subscriptionId":` + string(decode[mcptest.Request](t, message).ID) + `}`
-				testenv.Contains(t, receive(t, "the acknowledgement", stream), "notifications/subscriptions/acknowledged", `"notifications":`+granted, subscription)
+				testenv.Contains(t, testenv.Receive(t, "the acknowledgement", stream), "notifications/subscriptions/acknowledged", `"notifications":`+granted, subscription)
 				return stream, subscription
 			}
 			session := events(t, older, "GET", "")
@@ -166,11 +166,11 @@ func TestListChangesCrossEras(t *testing.T) {
 			server.SetTools(mcptest.Tool("echo", true), mcptest.Tool("more", true))
 			server.Announce()
 			testenv.Eventually(t, "the probe", func() bool { return g.show().tool("more").State == "new" })
-			equal(t, "tools before the review", len(older.ToolNames()), 1)
+			testenv.Equal(t, "tools before the review", len(older.ToolNames()), 1)
 			g.Must("connector", "accept", g.name, "--yes")
-			testenv.Contains(t, receive(t, "the notice", session), "notifications/tools/list_changed")
-			testenv.Contains(t, receive(t, "the notice", optedIn), "notifications/tools/list_changed", subscription)
-			equal(t, "tools after the review", len(newer.ToolNames()), 2)
+			testenv.Contains(t, testenv.Receive(t, "the notice", session), "notifications/tools/list_changed")
+			testenv.Contains(t, testenv.Receive(t, "the notice", optedIn), "notifications/tools/list_changed", subscription)
+			testenv.Equal(t, "tools after the review", len(newer.ToolNames()), 2)
 
 			g.Must("agent", "revoke", name, "all")
 			for _, stream := range []<-chan string{session, optedIn, optedOut} {

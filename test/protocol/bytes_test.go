@@ -43,6 +43,6 @@ func TestLineBreaksInJSONSurviveEitherAnswer(t *testing.T) {
 	server := g.serve(mcptest.Options{Call: func(*mcptest.Request) string { return pretty }})
 	c := g.client(legacy)
 	testenv.Contains(t, c.Call(g.echo, pretty).Body, pretty)
-	equal(t, "arguments", string(server.Calls()[0].Params.Arguments), pretty)
+	testenv.Equal(t, "arguments", string(server.Calls()[0].Params.Arguments), pretty)
 	testenv.Contains(t, c.Post(c.CallMessage(g.echo, "{}"), "Accept", "text/event-stream").Body, strings.NewReplacer("\r", "", "\n", "").Replace(pretty))
 }

@@ -16,8 +16,8 @@ func wantCancelled(t *testing.T, server *mcptest.Server, call *mcptest.Request) 
 	t.Helper()
 	testenv.Eventually(t, "the cancellation", func() bool { return len(server.Requests("notifications/cancelled")) > 0 })
 	notice := server.Requests("notifications/cancelled")[0]
-	equal(t, "cancellation", string(notice.Body), cancellation(string(call.ID)))
-	equal(t, "its session", notice.Session(), call.Session())
+	testenv.Equal(t, "cancellation", string(notice.Body), cancellation(string(call.ID)))
+	testenv.Equal(t, "its session", notice.Session(), call.Session())
 }
 
 // outcome waits for the end of the provider's one call to reach the audit log.
@@ -52,21 +52,21 @@ func TestCancellation(t *testing.T) {
 		defer disconnect()
 		message := c.CallMessage(g.echo, "{}")
 		answered := start(connection, c, message)
-		call := receive(t, "the call", gate.arrived)
+		call := testenv.Receive(t, "the call", gate.arrived)
 		if agent == modern {
 			disconnect()
 		} else {
-			equal(t, "status", c.Post(cancellation(string(decode[mcptest.Request](t, message).ID))).Status, 202)
-			equal(t, "response to a cancelled call", receive(t, "the response's end", answered).Body, "")
+			testenv.Equal(t, "status", c.Post(cancellation(string(decode[mcptest.Request](t, message).ID))).Status, 202)
+			testenv.Equal(t, "response to a cancelled call", testenv.Receive(t, "the response's end", answered).Body, "")
 		}
-		receive(t, "the upstream response's close", gate.left)
-		equal(t, "outcome", g.outcome(), "cancelled")
+		testenv.Receive(t, "the upstream response's close", gate.left)
+		testenv.Equal(t, "outcome", g.outcome(), "cancelled")
 		if options.Modern {
-			equal(t, "notifications to a modern server", len(server.Requests("notifications/cancelled")), 0)
+			testenv.Equal(t, "notifications to a modern server", len(server.Requests("notifications/cancelled")), 0)
 		} else {
 			wantCancelled(t, server, call)
 		}
-		equal(t, "calls", len(server.Calls()), 1)
+		testenv.Equal(t, "calls", len(server.Calls()), 1)
 	})
 
 	for _, era := range []string{legacy, modern} {
@@ -81,12 +81,12 @@ func TestCancellation(t *testing.T) {
 			c := g.client(legacy)
 			connection, disconnect := context.WithCancel(t.Context())
 			answered := start(connection, c, callWithProgress(c, g.echo, "1"))
-			receive(t, "the call", gate.arrived)
+			testenv.Receive(t, "the call", gate.arrived)
 			disconnect()
-			receive(t, "the disconnect", answered)
+			testenv.Receive(t, "the disconnect", answered)
 			gate.open()
-			equal(t, "outcome", g.outcome(), "ok")
-			equal(t, "cancellations", len(server.Requests("notifications/cancelled")), 0)
+			testenv.Equal(t, "outcome", g.outcome(), "ok")
+			testenv.Equal(t, "cancellations", len(server.Requests("notifications/cancelled")), 0)
 		})
 	}
 
@@ -95,9 +95,9 @@ func TestCancellation(t *testing.T) {
 		g.serve(mcptest.Options{Call: gate.pass})
 		c := g.client(legacy)
 		start(t.Context(), c, callWithID(`"a\/\u00e9"`, g.echo, "{}"))
-		receive(t, "the call", gate.arrived)
+		testenv.Receive(t, "the call", gate.arrived)
 		c.Post(cancellation(`"a/é"`))
-		equal(t, "outcome", g.outcome(), "cancelled")
+		testenv.Equal(t, "outcome", g.outcome(), "cancelled")
 	})
 
 	run("a timeout tells the server to stop", func(t *testing.T, g *rig) {
@@ -119,20 +119,20 @@ func TestTwoNodesServeOneSession(t *testing.T) {
 	there.Session = here.Session
 
 	stream := events(t, there, "POST", callWithID(`"a b"`, g.echo, `{},"_meta":{"progressToken":"p"}`))
-	equal(t, "progress", receive(t, "progress", stream), progressFor(`"p"`, `"progress":1`))
-	call := receive(t, "the call", gate.arrived)
+	testenv.Equal(t, "progress", testenv.Receive(t, "progress", stream), progressFor(`"p"`, `"progress":1`))
+	call := testenv.Receive(t, "the call", gate.arrived)
 	// A node that has just started may not be listening yet, and nothing is replayed to it.
 	testenv.Eventually(t, "the other node to cancel", func() bool {
 		here.Post(cancellation(`"a b"`))
 		return len(gate.left) > 0
 	})
 	wantCancelled(t, server, call)
-	equal(t, "response to a cancelled call", receive(t, "the stream's end", stream), "")
+	testenv.Equal(t, "response to a cancelled call", testenv.Receive(t, "the stream's end", stream), "")
 
 	notifications := events(t, there, "GET", "")
 	g.Must("tool", "set", g.name+"/echo", "--mode", "off")
-	testenv.Contains(t, receive(t, "the notice", notifications), "list_changed")
-	equal(t, "DELETE", statusOf(t, here, "DELETE"), 200)
-	equal(t, "event after the session's end", receive(t, "the stream's end", notifications), "")
-	equal(t, "status on the other node", there.Request("ping", "{}").Status, 404)
+	testenv.Contains(t, testenv.Receive(t, "the notice", notifications), "list_changed")
+	testenv.Equal(t, "DELETE", statusOf(t, here, "DELETE"), 200)
+	testenv.Equal(t, "event after the session's end", testenv.Receive(t, "the stream's end", notifications), "")
+	testenv.Equal(t, "status on the other node", there.Request("ping", "{}").Status, 404)
 }

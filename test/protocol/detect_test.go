@@ -53,15 +53,15 @@ func TestDetectingAServersEra(t *testing.T) {
 		run(name, func(t *testing.T, g *rig) {
 			server := mcptest.NewServer(t, mcptest.Options{Modern: tt.revision == modern, Intercept: once(discover, tt.answer)})
 			checked := g.check(server.URL)
-			equal(t, "revision", checked.Protocol, tt.revision)
-			equal(t, "tools", fmt.Sprint(checked.names()), "[echo]")
-			equal(t, "requests", conversation(server), tt.want)
+			testenv.Equal(t, "revision", checked.Protocol, tt.revision)
+			testenv.Equal(t, "tools", fmt.Sprint(checked.names()), "[echo]")
+			testenv.Equal(t, "requests", conversation(server), tt.want)
 		})
 	}
 	run("-32022 is retried only once", func(t *testing.T, g *rig) {
 		server := mcptest.NewServer(t, mcptest.Options{Modern: true, Intercept: on(discover, rpcError(400, unsupported(`"`+modern+`"`)))})
 		g.Fails("not_mcp", "connector", "check", server.URL)
-		equal(t, "discoveries", len(server.Requests(discover)), 2)
+		testenv.Equal(t, "discoveries", len(server.Requests(discover)), 2)
 	})
 	run("only revisions of the future", func(t *testing.T, g *rig) {
 		server := mcptest.NewServer(t, mcptest.Options{Intercept: either(on(discover, rpcError(400, unsupported(`"2099-01-01"`))), on("", plain(404, "")))})
@@ -78,8 +78,8 @@ func TestDetectingAServersEra(t *testing.T) {
 		run(name+" fails, and says nothing about the era", func(t *testing.T, g *rig) {
 			server := mcptest.NewServer(t, mcptest.Options{Modern: true, Intercept: once(discover, tt.answer)})
 			g.Fails(tt.code, "connector", "check", server.URL)
-			equal(t, "initializations", len(server.Requests("initialize")), 0)
-			equal(t, "revision", g.check(server.URL).Protocol, modern)
+			testenv.Equal(t, "initializations", len(server.Requests("initialize")), 0)
+			testenv.Equal(t, "revision", g.check(server.URL).Protocol, modern)
 		})
 	}
 
@@ -94,20 +94,20 @@ func TestDetectingAServersEra(t *testing.T) {
 			server := g.serve(handshake(revision))
 			wantText(t, g.call(), "done")
 			testenv.Contains(t, string(server.Requests("initialize")[0].Body), `"protocolVersion":"`+legacy+`"`)
-			equal(t, "revision", g.show().Protocol, revision)
-			equal(t, "header", server.Calls()[0].HTTP.Header.Get("Mcp-Protocol-Version"), revision)
+			testenv.Equal(t, "revision", g.show().Protocol, revision)
+			testenv.Equal(t, "header", server.Calls()[0].HTTP.Header.Get("Mcp-Protocol-Version"), revision)
 		})
 	}
 	run("initialize settles on an unknown revision", func(t *testing.T, g *rig) {
 		testenv.Contains(t, g.Fails("not_mcp", "connector", "check", mcptest.NewServer(t, handshake("2023-01-01")).URL), "no revision")
 	})
 	run("a modern server that is slow to wake", func(t *testing.T, g *rig) {
-		equal(t, "revision", g.check(mcptest.NewServer(t, mcptest.Options{Modern: true, Intercept: once(discover, hang)}).URL).Protocol, modern)
+		testenv.Equal(t, "revision", g.check(mcptest.NewServer(t, mcptest.Options{Modern: true, Intercept: once(discover, hang)}).URL).Protocol, modern)
 	})
 	run("a server without tools", func(t *testing.T, g *rig) {
 		server := mcptest.NewServer(t, mcptest.Options{Modern: true, Intercept: either(
 			on(discover, result(`{"supportedVersions":["`+modern+`"],"capabilities":{}}`)), on("tools/list", rpcError(404, methodNotFound)))})
-		equal(t, "tools", len(g.check(server.URL).Tools), 0)
+		testenv.Equal(t, "tools", len(g.check(server.URL).Tools), 0)
 	})
 }
 
@@ -126,7 +126,7 @@ func TestAServerChangesEra(t *testing.T) {
 		address.become(mcptest.NewServer(t, mcptest.Options{Modern: true}))
 		g.works(c)
 		g.Must("connector", "reprobe", g.name)
-		equal(t, "revision", g.show().Protocol, modern)
+		testenv.Equal(t, "revision", g.show().Protocol, modern)
 	})
 	run("to sessions, saying so", func(t *testing.T, g *rig) {
 		address, c := connect(g, mcptest.NewServer(t, mcptest.Options{Modern: true})), g.client(modern)
@@ -134,14 +134,14 @@ func TestAServerChangesEra(t *testing.T) {
 		address.become(mcptest.NewServer(t, mcptest.Options{Intercept: once("tools/call", rpcError(400, unsupported(`"`+legacy+`"`)))}))
 		g.works(c)
 		g.Must("connector", "reprobe", g.name)
-		equal(t, "revision", g.show().Protocol, legacy)
+		testenv.Equal(t, "revision", g.show().Protocol, legacy)
 	})
 	run("to sessions, with a 400 that proves nothing", func(t *testing.T, g *rig) {
 		address, c := connect(g, mcptest.NewServer(t, mcptest.Options{Modern: true})), g.client(modern)
 		older := mcptest.NewServer(t, mcptest.Options{})
 		address.become(older)
 		wantFailure(t, c.Call(g.echo, "{}"), "not_mcp")
-		equal(t, "calls", len(older.Calls()), 1)
+		testenv.Equal(t, "calls", len(older.Calls()), 1)
 		g.works(c)
 	})
 	run("from HTTP+SSE to modern", func(t *testing.T, g *rig) {
@@ -158,7 +158,7 @@ func TestAServerChangesEra(t *testing.T) {
 				sendRaw(w, ":\n\n")
 				gate.pass(r)
 			})}))
-		receive(t, "the modern stream", gate.arrived)
+		testenv.Receive(t, "the modern stream", gate.arrived)
 		older := mcptest.NewServer(t, mcptest.Options{Announces: true})
 		address.become(older)
 		gate.open()
@@ -171,7 +171,7 @@ func TestAServerChangesEra(t *testing.T) {
 		g.Fails("not_mcp", "connector", "reprobe", g.name)
 		down.Store(false)
 		g.works(g.client(legacy))
-		equal(t, "revision", g.show().Protocol, modern)
-		equal(t, "initializations", len(server.Requests("initialize")), 0)
+		testenv.Equal(t, "revision", g.show().Protocol, modern)
+		testenv.Equal(t, "initializations", len(server.Requests("initialize")), 0)
 	})
 }

@@ -65,7 +65,7 @@ func TestFailuresAtCheckAndAtCall(t *testing.T) {
 			r := c.Call(g.echo, "{}")
 			wantFailure(t, r, tt.code, tt.words)
 			testenv.Lacks(t, r.Text(), "may have run")
-			equal(t, "calls", len(server.Calls()), 0)
+			testenv.Equal(t, "calls", len(server.Calls()), 0)
 
 			failing.Store(false)
 			if tt.setting != "" {
@@ -87,7 +87,7 @@ func TestFailuresAtCheckAndAtCall(t *testing.T) {
 	run("a credential that expires within a session", func(t *testing.T, g *rig) {
 		server := g.serve(mcptest.Options{Intercept: once("tools/call", plain(401, ""))}, "--token-file", g.File(token))
 		wantFailure(t, g.call(), "credentials_rejected")
-		equal(t, "calls", len(server.Calls()), 1)
+		testenv.Equal(t, "calls", len(server.Calls()), 1)
 	})
 	run("a call that an expired session refused is known not to have run", func(t *testing.T, g *rig) {
 		var stuck atomic.Bool
@@ -126,8 +126,8 @@ func TestACallThatMayHaveRunIsNotSentAgain(t *testing.T) {
 				wantFailure(t, c.Call(g.echo, "{}"), "outcome_unknown", "may have run")
 				failing.Store(false)
 				g.works(c)
-				equal(t, "calls", len(server.Calls()), 3)
-				equal(t, "protocol", server.Calls()[1].HTTP.Proto, transport)
+				testenv.Equal(t, "calls", len(server.Calls()), 3)
+				testenv.Equal(t, "protocol", server.Calls()[1].HTTP.Proto, transport)
 			})
 		}
 	}
@@ -176,18 +176,18 @@ func TestAHungConnectorDelaysNoOther(t *testing.T) {
 
 	c := hung.client(legacy, "--allow", "*")
 	start(t.Context(), c, c.CallMessage(unopened.echo, "{}"))
-	receive(t, "the handshake", gate.arrived)
+	testenv.Receive(t, "the handshake", gate.arrived)
 	var answers []<-chan *mcptest.Response
 	for range calls {
 		answers = append(answers, start(t.Context(), c, c.CallMessage(hung.echo, "{}")))
-		receive(t, "a call", gate.arrived)
+		testenv.Receive(t, "a call", gate.arrived)
 	}
 	wantFailure(t, c.Call(hung.echo, "{}"), "busy", "max-calls", "not sent")
 	healthy.serve(mcptest.Options{})
 	healthy.works(c)
-	equal(t, "tools", len(c.ToolNames()), 3)
+	testenv.Equal(t, "tools", len(c.ToolNames()), 3)
 	gate.open()
 	for _, answered := range answers {
-		wantText(t, receive(t, "an answer", answered), "{}")
+		wantText(t, testenv.Receive(t, "an answer", answered), "{}")
 	}
 }

@@ -25,7 +25,7 @@ func TestLimitsOfAConnector(t *testing.T) {
 		server := g.serve(mcptest.Options{Tools: numberedTools(3)}, "--setting", "max-tools=3")
 		server.SetTools(numberedTools(4)...)
 		testenv.Contains(t, g.Fails("too_large", "connector", "reprobe", g.name), "max-tools (3)")
-		equal(t, "tools", len(g.client(legacy).ToolNames()), 3)
+		testenv.Equal(t, "tools", len(g.client(legacy).ToolNames()), 3)
 	})
 	for kind, send := range map[string]func(http.ResponseWriter, string){
 		"JSON": sendJSON, "SSE": mcptest.Event,
@@ -45,14 +45,14 @@ func TestLimitsOfAConnector(t *testing.T) {
 		c := g.client(legacy)
 		wantText(t, c.Call(g.echo, padded("{}", 1024)), padded("{}", 1024))
 		wantFailure(t, c.Call(g.echo, padded("{}", 1025)), "too_large", "max-request")
-		equal(t, "calls", len(server.Calls()), 1)
+		testenv.Equal(t, "calls", len(server.Calls()), 1)
 	})
 	run("approved-call-timeout", func(t *testing.T, g *rig) {
 		server := g.serve(onCall(hang), "--mode", "echo=ask", "--setting", "approved-call-timeout=1s")
 		answered := start(t.Context(), g.client(legacy), callWithID("1", g.echo, "{}"))
 		g.approve()
-		wantFailure(t, receive(t, "the answer", answered), "outcome_unknown", "approved-call-timeout (1s)")
-		equal(t, "calls", len(server.Calls()), 1)
+		wantFailure(t, testenv.Receive(t, "the answer", answered), "outcome_unknown", "approved-call-timeout (1s)")
+		testenv.Equal(t, "calls", len(server.Calls()), 1)
 	})
 }
 
@@ -77,7 +77,7 @@ func TestLimitsOfAWorkspace(t *testing.T) {
 		wantText(t, c.Post(padded(c.CallMessage(g.echo, "{}"), 1024)), "{}")
 		tooLong := padded(c.CallMessage(g.echo, "{}"), 1025)
 		r := c.Post(tooLong)
-		equal(t, "status", r.Status, 413)
+		testenv.Equal(t, "status", r.Status, 413)
 		testenv.Contains(t, r.Body, "max-request (1.0 KiB)", "too_large")
 
 		chunked, err := http.NewRequestWithContext(t.Context(), http.MethodPost, c.URL, io.MultiReader(strings.NewReader(tooLong)))
@@ -90,18 +90,18 @@ func TestLimitsOfAWorkspace(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer resp.Body.Close()
-		equal(t, "status without a length", resp.StatusCode, 413)
-		equal(t, "calls", len(server.Calls()), 1)
+		testenv.Equal(t, "status without a length", resp.StatusCode, 413)
+		testenv.Equal(t, "calls", len(server.Calls()), 1)
 	})
 	with("max-name", "20", func(t *testing.T, g *rig) {
 		g.serve(mcptest.Options{Tools: []string{mcptest.Tool(strings.Repeat("x", 30), true)}})
 		c := g.client(legacy)
-		equal(t, "length", len(c.ToolNames()[0]), 20)
+		testenv.Equal(t, "length", len(c.ToolNames()[0]), 20)
 		wantText(t, c.Call(c.ToolNames()[0], "{}"), "{}")
 	})
 	with("max-paste", "1KiB", func(t *testing.T, g *rig) {
 		config := `{"url":"` + mcptest.NewServer(t, mcptest.Options{}).URL + `"}`
-		equal(t, "tools", len(g.check(g.File(padded(config, 1024))).Tools), 1)
+		testenv.Equal(t, "tools", len(g.check(g.File(padded(config, 1024))).Tools), 1)
 		testenv.Contains(t, g.Fails("too_large", "connector", "check", g.File(padded(config, 1025))), "max-paste")
 	})
 	with("max-pending", "1", func(t *testing.T, g *rig) {

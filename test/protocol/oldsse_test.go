@@ -59,7 +59,7 @@ func newOldServer(t *testing.T, call func(oldStream, *mcptest.Request) bool, fir
 }
 
 func (s *oldServer) stream(w http.ResponseWriter, r *mcptest.Request) {
-	address, stream := unique("messages?session="), oldStream{make(chan string), r.HTTP.Context().Done()}
+	address, stream := testenv.Unique("messages?session="), oldStream{make(chan string), r.HTTP.Context().Done()}
 	target, _ := r.HTTP.URL.Parse(address)
 	s.streams.Store(target.RequestURI(), stream)
 	defer s.streams.Delete(target.RequestURI())
@@ -98,16 +98,16 @@ func TestHTTPWithSSE(t *testing.T) {
 				return r.HTTP.URL.Path == "/mcp" && on("POST", plain(status, ""))(w, r)
 			})
 			g.connect(server.URL)
-			equal(t, "dialect", g.show().Transport+" "+g.show().Protocol, "sse 2024-11-05")
+			testenv.Equal(t, "dialect", g.show().Transport+" "+g.show().Protocol, "sse 2024-11-05")
 			for _, revision := range []string{legacy, modern} {
 				wantText(t, g.client(revision).Call(g.echo, exact), exact)
 			}
-			equal(t, "discoveries", len(server.Requests("server/discover")), 1)
+			testenv.Equal(t, "discoveries", len(server.Requests("server/discover")), 1)
 		})
 	}
 	run("a config that names it for a newer server", func(t *testing.T, g *rig) {
 		server := mcptest.NewServer(t, mcptest.Options{})
-		equal(t, "transport", g.check(`{"type":"sse","url":"`+server.URL+`"}`).Transport, "http")
+		testenv.Equal(t, "transport", g.check(`{"type":"sse","url":"`+server.URL+`"}`).Transport, "http")
 	})
 	run("a stream that starts with another event is not MCP", func(t *testing.T, g *rig) {
 		server := newOldServer(t, nil, on("GET", func(w http.ResponseWriter, r *mcptest.Request) {
@@ -123,11 +123,11 @@ func TestHTTPWithSSE(t *testing.T) {
 			hang(w, r)
 		}))
 		testenv.Contains(t, g.Fails("not_mcp", "connector", "check", server.URL), "another origin")
-		equal(t, "requests to the other origin", len(other.Requests("")), 0)
+		testenv.Equal(t, "requests to the other origin", len(other.Requests("")), 0)
 	})
 	run("the address is relative to where a redirect led", func(t *testing.T, g *rig) {
 		server := newOldServer(t, nil, redirecting(307, func(r *http.Request) string { return map[string]string{"/mcp": "/v1/sse"}[r.URL.Path] }))
-		equal(t, "transport", g.check(server.URL).Transport, "sse")
+		testenv.Equal(t, "transport", g.check(server.URL).Transport, "sse")
 	})
 	run("a stream that wants a token", func(t *testing.T, g *rig) {
 		g.Fails("needs_token", "connector", "check", newOldServer(t, nil, on("GET", plain(401, ""))).URL)
@@ -167,7 +167,7 @@ func TestHTTPWithSSE(t *testing.T) {
 			wg.Go(func() { g.works(c) })
 		}
 		wg.Wait()
-		equal(t, "streams", len(server.open()), 1)
+		testenv.Equal(t, "streams", len(server.open()), 1)
 	})
 	run("progress arrives while the POST is unanswered, and a cancellation is forwarded", func(t *testing.T, g *rig) {
 		server := serve(t, g, func(stream oldStream, r *mcptest.Request) bool {
@@ -177,7 +177,7 @@ func TestHTTPWithSSE(t *testing.T) {
 		}, "--setting", "call-timeout=15s")
 		c := g.client(legacy)
 		stream := events(t, c, "POST", callWithID("1", g.echo, `{},"_meta":{"progressToken":"p"}`))
-		equal(t, "first event", receive(t, "progress", stream), progressFor(`"p"`, `"progress":1`))
+		testenv.Equal(t, "first event", testenv.Receive(t, "progress", stream), progressFor(`"p"`, `"progress":1`))
 		c.Post(cancellation("1"))
 		wantCancelled(t, server.Server, server.Calls()[0])
 	})
@@ -200,7 +200,7 @@ func TestHTTPWithSSE(t *testing.T) {
 		c := g.client(legacy)
 		wantFailure(t, c.Call(g.echo, "{}"), "outcome_unknown")
 		g.works(c)
-		equal(t, "calls", len(server.Calls()), 2)
+		testenv.Equal(t, "calls", len(server.Calls()), 2)
 	})
 	run("a stream lost between calls costs none", func(t *testing.T, g *rig) {
 		server := serve(t, g, nil)
@@ -253,14 +253,14 @@ func TestHTTPWithSSE(t *testing.T) {
 			return new(sdk.CallToolResult), err
 		})
 		g.connect(overHTTP(t, sdk.NewSSEHandler(func(*http.Request) *sdk.Server { return server }, nil)) + "/sse")
-		equal(t, "transport", g.show().Transport, "sse")
+		testenv.Equal(t, "transport", g.show().Transport, "sse")
 		g.works(g.client(modern))
 		c := g.client(legacy)
 		g.works(c)
 		stream := events(t, c, "POST", callWithID(`"a"`, g.name+"_slow", `{},"_meta":{"progressToken":"p"}`))
-		testenv.Contains(t, receive(t, "progress", stream), `"progressToken":"p"`, `"progress":1`)
+		testenv.Contains(t, testenv.Receive(t, "progress", stream), `"progressToken":"p"`, `"progress":1`)
 		c.Post(cancellation(`"a"`))
-		receive(t, "the cancellation", cancelled)
+		testenv.Receive(t, "the cancellation", cancelled)
 
 		add("more", func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) { return nil, context.Canceled })
 		testenv.Eventually(t, "the probe", func() bool { return g.show().tool("more").State == "new" })

@@ -44,7 +44,7 @@ func TestProgress(t *testing.T) {
 				options.Modern = server == modern
 				fake := g.serve(options)
 				c := g.client(agent)
-				equal(t, "notifications unasked", len(c.Call(g.echo, "{}").Notifications), 0)
+				testenv.Equal(t, "notifications unasked", len(c.Call(g.echo, "{}").Notifications), 0)
 				testenv.Lacks(t, string(fake.Calls()[0].Body), "progressToken")
 				for _, token := range []string{`0`, `""`, `"7"`, `9007199254740993`, `1.10`, `"\u0041"`} {
 					var want []string
@@ -52,7 +52,7 @@ func TestProgress(t *testing.T) {
 						want = append(want, progressFor(token, members))
 					}
 					r := c.Post(callWithProgress(c, g.echo, token))
-					equal(t, "progress", strings.Join(r.Notifications, "\n"), strings.Join(want, "\n"))
+					testenv.Equal(t, "progress", strings.Join(r.Notifications, "\n"), strings.Join(want, "\n"))
 					wantText(t, r, "done")
 				}
 			})
@@ -67,9 +67,9 @@ func TestProgress(t *testing.T) {
 		}))
 		c := g.client(legacy)
 		stream := events(t, c, "POST", callWithProgress(c, g.echo, "5"))
-		equal(t, "first event", receive(t, "progress", stream), progressFor("5", `"progress":1`))
+		testenv.Equal(t, "first event", testenv.Receive(t, "progress", stream), progressFor("5", `"progress":1`))
 		gate.open()
-		testenv.Contains(t, receive(t, "the answer", stream), `"result":`+mcptest.Text("{}"))
+		testenv.Contains(t, testenv.Receive(t, "the answer", stream), `"result":`+mcptest.Text("{}"))
 	})
 	run("restarts call-timeout", func(t *testing.T, g *rig) {
 		g.serve(onCall(ticking(50, 50*time.Millisecond)), "--setting", "call-timeout=2s")

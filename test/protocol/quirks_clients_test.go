@@ -31,9 +31,9 @@ func TestQuirksOfClients(t *testing.T) {
 				json + ", " + stream + ";q=0": {json, json}, json + "; q=0.0, " + stream + ";q=0.5": {stream, stream},
 			} {
 				headers := []string{"Accept", accept, "Content-Type", json + "; charset=utf-8"}
-				equal(t, "a list for "+accept, c.Post(c.Message("tools/list", "{}"), headers...).Header.Get("Content-Type"), want[0])
+				testenv.Equal(t, "a list for "+accept, c.Post(c.Message("tools/list", "{}"), headers...).Header.Get("Content-Type"), want[0])
 				r := c.Post(callWithProgress(c, g.echo, "1"), headers...)
-				equal(t, "a call with progress for "+accept, r.Header.Get("Content-Type"), want[1])
+				testenv.Equal(t, "a call with progress for "+accept, r.Header.Get("Content-Type"), want[1])
 				wantText(t, r, "done")
 			}
 		}
@@ -51,7 +51,7 @@ func TestQuirksOfClients(t *testing.T) {
 				`{"jsonrpc":"2.0","id":1,"result":{}}`, errorResponse("1", methodNotFound), errorResponse("null", methodNotFound),
 			} {
 				r := c.Post(message)
-				equal(t, message, fmt.Sprint(r.Status, r.Body), "202")
+				testenv.Equal(t, message, fmt.Sprint(r.Status, r.Body), "202")
 			}
 		}
 	})
@@ -59,8 +59,8 @@ func TestQuirksOfClients(t *testing.T) {
 		g.serve(mcptest.Options{})
 		c := g.client(legacy)
 		for _, id := range []string{`0`, `"1"`, `""`, `-0`, `1.0`, `1e2`, `9007199254740993`, `"\u0041<é>"`} {
-			equal(t, "id of a result", string(c.Post(callWithID(id, g.echo, "{}")).ID), id)
-			equal(t, "id of an error", string(c.Post(callWithID(id, "unknown", "{}")).ID), id)
+			testenv.Equal(t, "id of a result", string(c.Post(callWithID(id, g.echo, "{}")).ID), id)
+			testenv.Equal(t, "id of an error", string(c.Post(callWithID(id, "unknown", "{}")).ID), id)
 		}
 	})
 
@@ -97,7 +97,7 @@ func TestQuirksOfClients(t *testing.T) {
 			c := g.client(revision, "--index-threshold", "0")
 			for _, params := range []string{`{}`, `{"cursor":""}`, `{"cursor":null}`} {
 				r := c.Request("tools/list", params)
-				equal(t, "tools for "+params, len(r.Result.Tools), 150)
+				testenv.Equal(t, "tools for "+params, len(r.Result.Tools), 150)
 				testenv.Lacks(t, r.Body, "nextCursor")
 			}
 			wantError(t, c.Request("tools/list", `{"cursor":"foreign"}`), 200, -32602)
@@ -111,10 +111,10 @@ func TestQuirksOfClients(t *testing.T) {
 		server.SetTools(mcptest.Tool("echo", true), mcptest.Tool("more", true))
 		g.Must("connector", "reprobe", g.name)
 		testenv.Contains(t, g.Must("connector", "accept", g.name, "--yes"), "reconnect")
-		equal(t, "notice", receive(t, "the notice", stream), `{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
+		testenv.Equal(t, "notice", testenv.Receive(t, "the notice", stream), `{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
 		g.Must("tool", "set", g.name+"/echo", "--mode", "off")
 		wantError(t, c.Call(g.echo, "{}"), 200, -32602)
-		equal(t, "calls", len(server.Calls()), 0)
+		testenv.Equal(t, "calls", len(server.Calls()), 0)
 	})
 
 	run("nested arguments may arrive as a string", func(t *testing.T, g *rig) {
@@ -128,7 +128,7 @@ func TestQuirksOfClients(t *testing.T) {
 		for _, arguments := range []string{"", "text", "[]", `{"a":`, `{"a":1,"a":2}`} {
 			wantFailure(t, through(arguments), "invalid")
 		}
-		equal(t, "calls", len(server.Calls()), 1)
+		testenv.Equal(t, "calls", len(server.Calls()), 1)
 	})
 
 	run("resources and prompts are empty arrays", func(t *testing.T, g *rig) {
@@ -145,7 +145,7 @@ func TestQuirksOfClients(t *testing.T) {
 		c := g.client(modern)
 		for _, path := range []string{"", "oauth-protected-resource", "oauth-protected-resource/mcp", "oauth-authorization-server", "openid-configuration"} {
 			c.URL = g.gateway.LocalURL + "/.well-known/" + path
-			equal(t, c.URL, statusOf(t, c, "GET", "Authorization", ""), 404)
+			testenv.Equal(t, c.URL, statusOf(t, c, "GET", "Authorization", ""), 404)
 		}
 	})
 }
@@ -158,7 +158,7 @@ func TestQuirkASessionOutlastsARestart(t *testing.T) {
 	g.gateway.Restart()
 	g.works(c)
 	for _, invalid := range []string{"nonsense", c.Session[1:] + "A", c.Session + "A"} {
-		equal(t, "status for an invalid id", c.Post(c.CallMessage(g.echo, "{}"), "Mcp-Session-Id", invalid).Status, 404)
+		testenv.Equal(t, "status for an invalid id", c.Post(c.CallMessage(g.echo, "{}"), "Mcp-Session-Id", invalid).Status, 404)
 	}
 }
 
@@ -186,11 +186,11 @@ func TestQuirkAHeldCallIsAnsweredBeforeClientsGiveUp(t *testing.T) {
 	gaveUp := time.AfterFunc(time.Until(began.Add(time.Minute)), gate.open)
 	t.Parallel() // Only now, so that the other tests run during the wait.
 
-	r := receive(t, "the answer", answered)
+	r := testenv.Receive(t, "the answer", answered)
 	gaveUp.Stop()
 	wantFailure(t, r, "running", id, "toolwicket_get_result")
 	gate.open()
 	testenv.Contains(t, c.Call("toolwicket_get_result", `{"id":"`+id+`"}`).Text(), "{}")
-	equal(t, "calls", len(server.Calls()), 1)
-	equal(t, "calls given up", len(gate.left), 0)
+	testenv.Equal(t, "calls", len(server.Calls()), 1)
+	testenv.Equal(t, "calls given up", len(gate.left), 0)
 }

@@ -22,8 +22,8 @@ func TestBugsOfOtherGateways(t *testing.T) {
 		g.serve(options)
 		answered := start(t.Context(), g.client(legacy), callWithID("1", g.echo, `{"account":"`+g.name+`",`+arguments[1:]))
 		g.approve()
-		testenv.Contains(t, receive(t, "the answer", answered).Body, answer)
-		equal(t, "arguments", string(server.Calls()[0].Params.Arguments), arguments)
+		testenv.Contains(t, testenv.Receive(t, "the answer", answered).Body, answer)
+		testenv.Equal(t, "arguments", string(server.Calls()[0].Params.Arguments), arguments)
 	})
 
 	for name, answer := range map[string]string{
@@ -51,7 +51,7 @@ func TestBugsOfOtherGateways(t *testing.T) {
 		run(name+" is no success", func(t *testing.T, g *rig) {
 			server := g.serve(onCall(answer))
 			wantFailure(t, g.call(), "outcome_unknown", "may have run")
-			equal(t, "calls", len(server.Calls()), 1)
+			testenv.Equal(t, "calls", len(server.Calls()), 1)
 		})
 	}
 
@@ -64,10 +64,10 @@ func TestBugsOfOtherGateways(t *testing.T) {
 		}
 		_, token := g.agent()
 		first := session(g.clientOf(token, legacy), g.name)
-		equal(t, "session of the agent's next client", session(g.clientOf(token, modern), g.name), first)
+		testenv.Equal(t, "session of the agent's next client", session(g.clientOf(token, modern), g.name), first)
 		sessions := map[string]bool{first: true, session(g.client(legacy), g.name): true, session(g.clientOf(token, legacy), second): true}
-		equal(t, "distinct sessions", len(sessions), 3)
-		equal(t, "open sessions", server.Sessions(), 3)
+		testenv.Equal(t, "distinct sessions", len(sessions), 3)
+		testenv.Equal(t, "open sessions", server.Sessions(), 3)
 	})
 	run("an idle session is deleted, and a busy one is not", func(t *testing.T, g *rig) {
 		gate := newGate()
@@ -79,14 +79,14 @@ func TestBugsOfOtherGateways(t *testing.T) {
 		}}, "--setting", "session-idle=50ms")
 		busy, idle := g.client(legacy), g.client(legacy)
 		answered := start(t.Context(), busy, busy.CallMessage(g.echo, "{}"))
-		held := receive(t, "the call", gate.arrived)
+		held := testenv.Receive(t, "the call", gate.arrived)
 		g.works(idle)
 		testenv.Eventually(t, "the idle session's end", func() bool { return server.Sessions() == 1 })
 		for _, r := range withHTTPMethod(server, "DELETE") {
-			equal(t, "deleted the busy session", r.Session() == held.Session(), false)
+			testenv.Equal(t, "deleted the busy session", r.Session() == held.Session(), false)
 		}
 		gate.open()
-		wantText(t, receive(t, "the answer", answered), "{}")
+		wantText(t, testenv.Receive(t, "the answer", answered), "{}")
 		testenv.Eventually(t, "the other session's end", func() bool { return server.Sessions() == 0 })
 		g.works(idle)
 	})
@@ -104,14 +104,14 @@ func TestBugsOfOtherGateways(t *testing.T) {
 		ids, tokens := map[string]bool{}, map[string]bool{}
 		for i := range calls {
 			answers = append(answers, start(t.Context(), c, callWithID("1", g.echo, fmt.Sprintf(`{"n":%d},"_meta":{"progressToken":1}`, i))))
-			r := receive(t, "a call", gate.arrived)
+			r := testenv.Receive(t, "a call", gate.arrived)
 			ids[string(r.ID)], tokens[string(r.Params.Meta["progressToken"])] = true, true
 		}
-		equal(t, "distinct ids", len(ids), calls)
-		equal(t, "distinct progress tokens", len(tokens), calls)
+		testenv.Equal(t, "distinct ids", len(ids), calls)
+		testenv.Equal(t, "distinct progress tokens", len(tokens), calls)
 		gate.open()
 		for i, answered := range answers {
-			r, own := receive(t, "an answer", answered), fmt.Sprintf(`{"n":%d}`, i)
+			r, own := testenv.Receive(t, "an answer", answered), fmt.Sprintf(`{"n":%d}`, i)
 			wantText(t, r, own)
 			testenv.Contains(t, fmt.Sprint(r.Notifications), `{"progressToken":1,"progress":1,"of":`+own)
 		}
@@ -123,15 +123,15 @@ func TestBugsOfOtherGateways(t *testing.T) {
 		var others []<-chan *mcptest.Response
 		for c, id := range map[*mcptest.Client]string{g.client(legacy): "1", g.clientOf(canceller.Token, legacy): "1", canceller: `"1"`} {
 			others = append(others, start(t.Context(), c, callWithID(id, g.echo, "{}")))
-			receive(t, "a call", gate.arrived)
+			testenv.Receive(t, "a call", gate.arrived)
 		}
 		start(t.Context(), canceller, callWithID("1", g.echo, "{}"))
-		own := receive(t, "the call", gate.arrived)
+		own := testenv.Receive(t, "the call", gate.arrived)
 		canceller.Post(cancellation("1"))
-		equal(t, "the call given up", receive(t, "the cancellation", gate.left), own)
+		testenv.Equal(t, "the call given up", testenv.Receive(t, "the cancellation", gate.left), own)
 		gate.open()
 		for _, answered := range others {
-			wantText(t, receive(t, "an answer", answered), "{}")
+			wantText(t, testenv.Receive(t, "an answer", answered), "{}")
 		}
 	})
 
@@ -143,11 +143,11 @@ func TestBugsOfOtherGateways(t *testing.T) {
 		owner := g.clientOf(token, legacy)
 		for _, other := range []*mcptest.Client{g.client(legacy), g.clientOf(sibling.Token, legacy)} {
 			other.Session = owner.Session
-			equal(t, "POST", other.Call(g.echo, "{}").Status, 404)
-			equal(t, "GET", statusOf(t, other, "GET"), 404)
-			equal(t, "DELETE", statusOf(t, other, "DELETE"), 404)
+			testenv.Equal(t, "POST", other.Call(g.echo, "{}").Status, 404)
+			testenv.Equal(t, "GET", statusOf(t, other, "GET"), 404)
+			testenv.Equal(t, "DELETE", statusOf(t, other, "DELETE"), 404)
 		}
-		equal(t, "calls", len(server.Calls()), 0)
+		testenv.Equal(t, "calls", len(server.Calls()), 0)
 		g.works(owner)
 	})
 }
@@ -161,6 +161,6 @@ func TestBugOfOtherGatewaysADeadServerEmptiesTheList(t *testing.T) {
 	dead.Store(true)
 	g.gateway.Restart()
 	for _, revision := range []string{legacy, modern} {
-		equal(t, "tools", fmt.Sprint(g.clientOf(token, revision).ToolNames()), "["+g.echo+"]")
+		testenv.Equal(t, "tools", fmt.Sprint(g.clientOf(token, revision).ToolNames()), "["+g.echo+"]")
 	}
 }

@@ -46,7 +46,7 @@ func TestQuirksOfRedirects(t *testing.T) {
 			for _, call := range server.Calls() {
 				paths = append(paths, call.HTTP.URL.Path)
 			}
-			equal(t, "paths", fmt.Sprint(paths), "[/mcp /mcp/]")
+			testenv.Equal(t, "paths", fmt.Sprint(paths), "[/mcp /mcp/]")
 		})
 	}
 	run("a downgrade on the same host stays https", func(t *testing.T, g *rig) {
@@ -61,14 +61,14 @@ func TestQuirksOfRedirects(t *testing.T) {
 			}
 			return ""
 		})})
-		equal(t, "tools", len(g.check(server.URL+"?left=5").Tools), 1)
+		testenv.Equal(t, "tools", len(g.check(server.URL+"?left=5").Tools), 1)
 		testenv.Contains(t, g.Fails("not_mcp", "connector", "check", server.URL+"?left=6"), "more than 5")
 	})
 	run("another origin gets nothing", func(t *testing.T, g *rig) {
 		other := mcptest.NewServer(t, mcptest.Options{})
 		server := mcptest.NewServer(t, mcptest.Options{Intercept: redirecting(307, func(*http.Request) string { return other.URL })})
 		testenv.Contains(t, g.Fails("not_mcp", "connector", "check", server.URL, "--token-file", g.File(token)), "another origin")
-		equal(t, "requests to the other origin", len(other.Requests("")), 0)
+		testenv.Equal(t, "requests to the other origin", len(other.Requests("")), 0)
 	})
 	run("302 is not followed", func(t *testing.T, g *rig) {
 		server := mcptest.NewServer(t, mcptest.Options{Intercept: redirecting(302, relative)})
@@ -85,8 +85,8 @@ func TestQuirksOfUpstreamHTTP(t *testing.T) {
 		for _, r := range server.Requests("") {
 			testenv.Contains(t, r.HTTP.UserAgent(), "toolwicket/")
 			if r.HTTP.Method == http.MethodPost {
-				equal(t, "Content-Type", r.HTTP.Header.Get("Content-Type"), "application/json")
-				equal(t, "Accept", r.HTTP.Header.Get("Accept"), "application/json, text/event-stream")
+				testenv.Equal(t, "Content-Type", r.HTTP.Header.Get("Content-Type"), "application/json")
+				testenv.Equal(t, "Accept", r.HTTP.Header.Get("Accept"), "application/json, text/event-stream")
 			}
 		}
 	})
@@ -107,7 +107,7 @@ func TestQuirksOfUpstreamHTTP(t *testing.T) {
 		run("a notification gets "+name, func(t *testing.T, g *rig) {
 			server := g.serve(mcptest.Options{Intercept: on("notifications/initialized", answer)})
 			g.works(g.client(legacy))
-			equal(t, "notifications", len(server.Requests("notifications/initialized")), 2)
+			testenv.Equal(t, "notifications", len(server.Requests("notifications/initialized")), 2)
 		})
 	}
 
@@ -124,8 +124,8 @@ func TestQuirksOfUpstreamHTTP(t *testing.T) {
 			wg.Go(func() { g.works(c) })
 		}
 		wg.Wait()
-		equal(t, "new sessions", len(server.Requests("initialize"))-before, 1)
-		equal(t, "runs", ran.Load(), 1+waiters)
+		testenv.Equal(t, "new sessions", len(server.Requests("initialize"))-before, 1)
+		testenv.Equal(t, "runs", ran.Load(), 1+waiters)
 	})
 	for name, rejection := range map[string]handler{
 		"text": plain(400, "Bad Request: No valid session ID provided\n"),
@@ -137,7 +137,7 @@ func TestQuirksOfUpstreamHTTP(t *testing.T) {
 			server := g.serve(mcptest.Options{Intercept: once("tools/call", rejection)})
 			g.works(g.client(legacy))
 			calls := server.Calls()
-			equal(t, "resent in a new session", len(calls) == 2 && calls[0].Session() != calls[1].Session(), true)
+			testenv.Equal(t, "resent in a new session", len(calls) == 2 && calls[0].Session() != calls[1].Session(), true)
 		})
 	}
 	run("another 400 is not resent, and resets the session", func(t *testing.T, g *rig) {
@@ -146,17 +146,17 @@ func TestQuirksOfUpstreamHTTP(t *testing.T) {
 		wantFailure(t, c.Call(g.echo, "{}"), "not_mcp", "400")
 		g.works(c)
 		calls := server.Calls()
-		equal(t, "two calls in two sessions", len(calls) == 2 && calls[0].Session() != calls[1].Session(), true)
+		testenv.Equal(t, "two calls in two sessions", len(calls) == 2 && calls[0].Session() != calls[1].Session(), true)
 	})
 	run("a 404 is resent only once", func(t *testing.T, g *rig) {
 		server := g.serve(onCall(plain(404, "no such session")))
 		wantFailure(t, g.call(), "not_mcp", "404")
-		equal(t, "calls", len(server.Calls()), 2)
+		testenv.Equal(t, "calls", len(server.Calls()), 2)
 	})
 	run("a 5xx in an SDK's words is not resent", func(t *testing.T, g *rig) {
 		server := g.serve(onCall(plain(500, "Bad Request: No valid session ID provided")))
 		wantFailure(t, g.call(), "outcome_unknown")
-		equal(t, "calls", len(server.Calls()), 1)
+		testenv.Equal(t, "calls", len(server.Calls()), 1)
 	})
 
 	for name, answer := range map[string]handler{"400": plain(400, ""), "404": plain(404, ""), "405": plain(405, ""), "silence": hang} {
@@ -166,7 +166,7 @@ func TestQuirksOfUpstreamHTTP(t *testing.T) {
 			g.works(c)
 			testenv.Eventually(t, "the GET", func() bool { return len(withHTTPMethod(server, "GET")) > 0 })
 			g.works(c)
-			equal(t, "session", server.Calls()[1].Session(), server.Calls()[0].Session())
+			testenv.Equal(t, "session", server.Calls()[1].Session(), server.Calls()[0].Session())
 		})
 	}
 	run("a GET stream that fails is tried again", func(t *testing.T, g *rig) {
@@ -183,10 +183,10 @@ func TestQuirksOfUpstreamHTTP(t *testing.T) {
 	} {
 		run("discover gets "+name, func(t *testing.T, g *rig) {
 			server := g.serve(mcptest.Options{Intercept: on("server/discover", answer)})
-			equal(t, "revision", g.show().Protocol, legacy)
+			testenv.Equal(t, "revision", g.show().Protocol, legacy)
 			g.works(g.client(modern))
 			g.Must("connector", "test", g.name)
-			equal(t, "discoveries", len(server.Requests("server/discover")), 1)
+			testenv.Equal(t, "discoveries", len(server.Requests("server/discover")), 1)
 		})
 	}
 
@@ -202,7 +202,7 @@ func TestQuirksOfUpstreamHTTP(t *testing.T) {
 			"Mcp-Method": "[tools/call]", "Mcp-Name": "[find.all]", "Mcp-Param-City": "[=?base64?WsO8cmljaA==?=]",
 			"Mcp-Param-Size": "[42]", "Mcp-Param-All": "[false]", "Mcp-Param-Note": "[]",
 		} {
-			equal(t, name, fmt.Sprint(header.Values(name)), want)
+			testenv.Equal(t, name, fmt.Sprint(header.Values(name)), want)
 		}
 	})
 
@@ -218,27 +218,27 @@ func TestQuirksOfUpstreamHTTP(t *testing.T) {
 			c := g.client(legacy)
 			g.works(c)
 			wantFailure(t, c.Call(g.echo, `{"a":"`+strings.Repeat("a", 20<<10)+`"}`), "too_large", "max-answer")
-			equal(t, "Accept-Encoding", server.Calls()[0].HTTP.Header.Get("Accept-Encoding"), "gzip")
+			testenv.Equal(t, "Accept-Encoding", server.Calls()[0].HTTP.Header.Get("Accept-Encoding"), "gzip")
 		})
 	}
 
 	run("cookies are kept per session", func(t *testing.T, g *rig) {
 		server := g.serve(mcptest.Options{Intercept: func(w http.ResponseWriter, r *mcptest.Request) bool {
 			if r.Method == "initialize" {
-				equal(t, "cookie of a new session", r.HTTP.Header.Get("Cookie"), "")
-				w.Header().Set("Set-Cookie", unique("node=n"))
+				testenv.Equal(t, "cookie of a new session", r.HTTP.Header.Get("Cookie"), "")
+				w.Header().Set("Set-Cookie", testenv.Unique("node=n"))
 			}
 			return false
 		}})
 		first, second := g.client(legacy), g.client(legacy)
 		for _, c := range []*mcptest.Client{first, second, first} {
 			r := c.Call(g.echo, "{}")
-			equal(t, "cookie that the agent gets", r.Header.Get("Set-Cookie"), "")
+			testenv.Equal(t, "cookie that the agent gets", r.Header.Get("Set-Cookie"), "")
 		}
 		cookie := func(i int) string { return server.Calls()[i].HTTP.Header.Get("Cookie") }
 		testenv.Contains(t, cookie(0), "node=n")
-		equal(t, "the same agent's cookie", cookie(2), cookie(0))
-		equal(t, "agents share a cookie", cookie(1) == cookie(0), false)
+		testenv.Equal(t, "the same agent's cookie", cookie(2), cookie(0))
+		testenv.Equal(t, "agents share a cookie", cookie(1) == cookie(0), false)
 	})
 }
 

@@ -31,11 +31,11 @@ func TestQuirksOfSchemasAndNames(t *testing.T) {
 		}})
 		shown := g.show()
 		for name, repairs := range map[string]int{"empty": 1, "nulls": 2, "output": 1} {
-			equal(t, "repairs of "+name, len(shown.tool(name).Repairs), repairs)
+			testenv.Equal(t, "repairs of "+name, len(shown.tool(name).Repairs), repairs)
 		}
 		testenv.Contains(t, shown.tool("broken").Withheld, "inputSchema")
 		list := toolList(g.client(legacy))
-		equal(t, "input schemas", strings.Count(list, `"inputSchema":{"type":"object"}`), 3)
+		testenv.Equal(t, "input schemas", strings.Count(list, `"inputSchema":{"type":"object"}`), 3)
 		testenv.Contains(t, list, `"outputSchema":{"type":"object","properties":{}}`)
 		testenv.Lacks(t, list, "null,", "null}", "broken")
 	})
@@ -70,7 +70,7 @@ func TestQuirksOfSchemasAndNames(t *testing.T) {
 		}
 		testenv.Contains(t, strings.Join(ours, ""), `"account"`, "_load_tool", "_call_tool", "toolwicket_get_result")
 		for _, tool := range g.check(mcptest.NewServer(t, mcptest.Options{Tools: ours}).URL).Tools {
-			equal(t, "remarks on "+tool.Name, fmt.Sprint(tool.Warnings, tool.Repairs, tool.Withheld), "[] []")
+			testenv.Equal(t, "remarks on "+tool.Name, fmt.Sprint(tool.Warnings, tool.Repairs, tool.Withheld), "[] []")
 		}
 	})
 
@@ -107,7 +107,7 @@ func TestQuirksOfSchemasAndNames(t *testing.T) {
 		reversed := g.check(mcptest.NewServer(t, mcptest.Options{Tools: backwards}).URL, "--provider", g.name)
 		g.serve(mcptest.Options{Tools: tools, Call: func(r *mcptest.Request) string { return mcptest.Text(r.Params.Name) }})
 		c := g.client(legacy)
-		equal(t, "tools", len(c.ToolNames()), 3)
+		testenv.Equal(t, "tools", len(c.ToolNames()), 3)
 		for _, tool := range reversed.Tools {
 			wantText(t, c.Call(tool.AgentName, "{}"), tool.Name)
 		}
@@ -136,8 +136,8 @@ func TestQuirkTheConfigKeyLeavesRoomForTheLongestName(t *testing.T) {
 		g.AddAgent(connector, "--allow", connector+"_*")
 		var config struct{ Key, Token string }
 		g.JSON(&config, "agent", "config", connector, "--client", "cursor")
-		equal(t, "length of the name", len(g.clientOf(config.Token, legacy).ToolNames()[0]), longest)
-		equal(t, "key", config.Key, key)
+		testenv.Equal(t, "length of the name", len(g.clientOf(config.Token, legacy).ToolNames()[0]), longest)
+		testenv.Equal(t, "key", config.Key, key)
 	}
 	fits("first", 47, "toolwicket")
 	g.Must("setting", "set", "max-name", "55")
@@ -158,9 +158,9 @@ func TestQuirkReorderingIsNoChange(t *testing.T) {
 	server.SetTools(mcptest.Tool("other", true),
 		`{"inputSchema":{"required":["b","a"],"properties":{"b":{},"a":{}},"type":"object"},"annotations":{"readOnlyHint":true},"name":"echo"}`)
 	g.Must("connector", "reprobe", g.name)
-	equal(t, "status", g.show().Status, "ok")
-	equal(t, "mark", g.show().tool("echo").Mark, "valid")
-	equal(t, "list after the probe", list(), before)
+	testenv.Equal(t, "status", g.show().Status, "ok")
+	testenv.Equal(t, "mark", g.show().tool("echo").Mark, "valid")
+	testenv.Equal(t, "list after the probe", list(), before)
 	g.gateway.Restart()
-	equal(t, "list after a restart", list(), before)
+	testenv.Equal(t, "list after a restart", list(), before)
 }

@@ -46,7 +46,7 @@ func TestQuirksOfStreams(t *testing.T) {
 		c := g.client(legacy)
 		_, _, body := open(t, c, "POST", callWithID("1", g.echo, "{}"))
 		got, _ := body.ReadString(0)
-		equal(t, "answer", got, `{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"`+text+`"}]}}`)
+		testenv.Equal(t, "answer", got, `{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"`+text+`"}]}}`)
 		g.Must("connector", "set", g.name, "--setting", "max-answer=1MiB")
 		wantFailure(t, c.Call(g.echo, "{}"), "too_large", "max-answer", "may have run")
 	})
@@ -59,7 +59,7 @@ func TestQuirksOfStreams(t *testing.T) {
 			close(released)
 		}))
 		wantText(t, g.call(), "done")
-		receive(t, "the connection's release", released)
+		testenv.Receive(t, "the connection's release", released)
 	})
 
 	// resumable answers a call with first, and hands each GET that resumes to then.
@@ -85,14 +85,14 @@ func TestQuirksOfStreams(t *testing.T) {
 				closed.Store(new(time.Now()))
 				sendRaw(w, fmt.Sprintf("id: b\nretry: %d\ndata:\n\nid: c\ndata: {\"jsonrpc\":", retry.Milliseconds()))
 			case "b":
-				equal(t, "waited for retry", time.Since(*closed.Load()) >= retry, true)
+				testenv.Equal(t, "waited for retry", time.Since(*closed.Load()) >= retry, true)
 				mcptest.Event(w, done(call))
 			default:
 				t.Errorf("resumed after %q, an event that was cut short", lastID)
 			}
 		}))
 		wantText(t, g.call(), "done")
-		equal(t, "calls", len(server.Calls()), 1)
+		testenv.Equal(t, "calls", len(server.Calls()), 1)
 	})
 	for _, status := range []int{409, 429, 503} {
 		run(fmt.Sprint("resuming goes on after one ", status), func(t *testing.T, g *rig) {
@@ -111,20 +111,20 @@ func TestQuirksOfStreams(t *testing.T) {
 		run(fmt.Sprint("resuming that gets ", status, " never posts again"), func(t *testing.T, g *rig) {
 			server := g.serve(resumable("id: a\nretry: 10\ndata:\n\n", func(w http.ResponseWriter, _ *mcptest.Request, _ string) { w.WriteHeader(status) }))
 			wantFailure(t, g.call(), "outcome_unknown")
-			equal(t, "calls", len(server.Calls()), 1)
+			testenv.Equal(t, "calls", len(server.Calls()), 1)
 		})
 	}
 	run("a stream that closes without an event id is not resumed", func(t *testing.T, g *rig) {
 		server := g.serve(resumable("data:\n\n", func(http.ResponseWriter, *mcptest.Request, string) { t.Error("resumed") }))
 		wantFailure(t, g.call(), "outcome_unknown")
-		equal(t, "calls", len(server.Calls()), 1)
+		testenv.Equal(t, "calls", len(server.Calls()), 1)
 	})
 	run("a modern stream is not resumed", func(t *testing.T, g *rig) {
 		options := resumable("id: a\ndata:\n\n", func(http.ResponseWriter, *mcptest.Request, string) { t.Error("resumed") })
 		options.Modern = true
 		server := g.serve(options)
 		wantFailure(t, g.call(), "outcome_unknown")
-		equal(t, "calls", len(server.Calls()), 1)
+		testenv.Equal(t, "calls", len(server.Calls()), 1)
 	})
 }
 
@@ -142,7 +142,7 @@ func TestQuirksOfMessages(t *testing.T) {
 				g.serve(onCall(func(w http.ResponseWriter, r *mcptest.Request) {
 					send(w, fmt.Sprintf(format, r.ID, mcptest.Text("done")))
 				}))
-				equal(t, "answer", g.client(legacy).Post(callWithID("7", g.echo, "{}")).Body, `{"jsonrpc":"2.0","id":7,"result":`+mcptest.Text("done")+`}`)
+				testenv.Equal(t, "answer", g.client(legacy).Post(callWithID("7", g.echo, "{}")).Body, `{"jsonrpc":"2.0","id":7,"result":`+mcptest.Text("done")+`}`)
 			})
 		}
 	}
@@ -152,7 +152,7 @@ func TestQuirksOfMessages(t *testing.T) {
 			mcptest.Event(w, errorResponse("null", member))
 			hang(w, r)
 		}))
-		equal(t, "answer", g.client(legacy).Post(callWithID("7", g.echo, "{}")).Body, errorResponse("7", member))
+		testenv.Equal(t, "answer", g.client(legacy).Post(callWithID("7", g.echo, "{}")).Body, errorResponse("7", member))
 	})
 
 	for method, want := range map[string]string{
@@ -208,8 +208,8 @@ func TestQuirksOfMessages(t *testing.T) {
 	} {
 		run("nextCursor "+name, func(t *testing.T, g *rig) {
 			server := paged(t, tt.pages)
-			equal(t, "tools", fmt.Sprint(g.check(server.URL).names()), tt.want)
-			equal(t, "pages read", len(server.Requests("tools/list")), len(tt.pages))
+			testenv.Equal(t, "tools", fmt.Sprint(g.check(server.URL).names()), tt.want)
+			testenv.Equal(t, "pages read", len(server.Requests("tools/list")), len(tt.pages))
 		})
 	}
 	for name, pages := range map[string]map[string]handler{
@@ -222,7 +222,7 @@ func TestQuirksOfMessages(t *testing.T) {
 	}
 	run("pages are capped", func(t *testing.T, g *rig) {
 		server := mcptest.NewServer(t, mcptest.Options{Intercept: on("tools/list", func(w http.ResponseWriter, r *mcptest.Request) {
-			page(`"`+unique("page")+`"`)(w, r)
+			page(`"`+testenv.Unique("page")+`"`)(w, r)
 		})})
 		testenv.Contains(t, g.Fails("too_large", "connector", "check", server.URL, "--setting", "max-tools=5"), "pages", "max-tools")
 	})

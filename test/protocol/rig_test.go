@@ -2,9 +2,7 @@ package protocol
 
 import (
 	"fmt"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/node/nodetest"
@@ -26,12 +24,8 @@ type rig struct {
 	connectors []string
 }
 
-var serial atomic.Int64
-
-func unique(stem string) string { return fmt.Sprint(stem, serial.Add(1)) }
-
 func newRig(t *testing.T, gateway *nodetest.Gateway) *rig {
-	name := unique("p")
+	name := testenv.Unique("p")
 	return &rig{Operator: nodetest.Operator{T: t, Dir: gateway.Dir}, gateway: gateway, name: name, echo: name + "_echo"}
 }
 
@@ -61,7 +55,7 @@ func (g *rig) connect(url string, flags ...string) string {
 	g.T.Helper()
 	id := g.name
 	if len(g.connectors) > 0 {
-		id = unique("account")
+		id = testenv.Unique("account")
 	}
 	g.Connect(id, url, append([]string{"--provider", g.name}, flags...)...)
 	g.connectors = append(g.connectors, id)
@@ -85,7 +79,7 @@ func (g *rig) serve(o mcptest.Options, flags ...string) *mcptest.Server {
 // agent adds an agent with all of the provider's tools.
 func (g *rig) agent(flags ...string) (name, token string) {
 	g.T.Helper()
-	name = unique("agent")
+	name = testenv.Unique("agent")
 	return name, g.AddAgent(name, append([]string{"--allow", g.name + "_*"}, flags...)...)
 }
 
@@ -110,7 +104,7 @@ func (g *rig) call() *mcptest.Response {
 // works checks that a call of the default tool is answered with its arguments.
 func (g *rig) works(c *mcptest.Client) {
 	g.T.Helper()
-	arguments := `{"` + unique("n") + `":1}`
+	arguments := `{"` + testenv.Unique("n") + `":1}`
 	wantText(g.T, c.Call(g.echo, arguments), arguments)
 }
 
@@ -167,13 +161,6 @@ func eachPair(run func(string, func(*testing.T, *rig)), test func(t *testing.T, 
 	}
 }
 
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %.500v, want %.500v", what, fmt.Sprint(got), fmt.Sprint(want))
-	}
-}
-
 func wantText(t testing.TB, r *mcptest.Response, text string) {
 	t.Helper()
 	if r.Status != 200 || r.Result.IsError || r.Text() != text {
@@ -197,15 +184,4 @@ func wantError(t testing.TB, r *mcptest.Response, status, code int) {
 	if r.Status != status || r.Error.Code != code {
 		t.Errorf("got %d %.500s, want %d and the error %d", r.Status, r.Body, status, code)
 	}
-}
-
-// receive waits for a value. Its limit only keeps a broken test from hanging.
-func receive[T any](t testing.TB, what string, from <-chan T) (value T) {
-	t.Helper()
-	select {
-	case value = <-from:
-	case <-time.After(90 * time.Second):
-		t.Fatalf("waited in vain for %s", what)
-	}
-	return value
 }

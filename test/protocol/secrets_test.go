@@ -32,7 +32,7 @@ func TestNoHeaderOfTheCallerGoesUpstream(t *testing.T) {
 		}
 		r := c.Post(c.CallMessage(g.echo, "{}"), headers...)
 		wantText(t, r, "{}")
-		equal(t, "the server's header", r.Header.Get("X-Upstream")+r.Header.Get("Mcp-Session-Id"), "")
+		testenv.Equal(t, "the server's header", r.Header.Get("X-Upstream")+r.Header.Get("Mcp-Session-Id"), "")
 		ours := []string{"Accept", "Accept-Encoding", "Content-Length", "Content-Type", "User-Agent", "Mcp-Protocol-Version", "Mcp-Session-Id", "Mcp-Method", "Mcp-Name"}
 		for _, request := range server.Requests("") {
 			for name, values := range request.HTTP.Header {
@@ -121,7 +121,7 @@ func TestAnEchoedSecretIsMasked(t *testing.T) {
 			g.serve(mcptest.Options{Modern: true, Intercept: while(&failing, on("", tt.answer))}, "--token-file", g.File(token))
 			failing.Store(true)
 			r := g.call()
-			equal(t, "isError", r.Result.IsError, true)
+			testenv.Equal(t, "isError", r.Result.IsError, true)
 			shown := g.Fails(tt.atCheck, "connector", "test", g.name) + g.Must("connector", "show", g.name)
 			testenv.Lacks(t, r.Body+shown+g.Must("audit", "export")+g.gateway.Log(), ending[:6])
 		})

@@ -56,10 +56,10 @@ func TestModernFaults(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := c.Post(tt.message, tt.headers...)
 			wantError(t, r, tt.status, tt.code)
-			equal(t, "id", string(r.ID), string(decode[mcptest.Request](t, tt.message).ID))
+			testenv.Equal(t, "id", string(r.ID), string(decode[mcptest.Request](t, tt.message).ID))
 		})
 	}
-	equal(t, "calls", len(server.Calls()), 0)
+	testenv.Equal(t, "calls", len(server.Calls()), 0)
 
 	testenv.Contains(t, c.Post(future, "Mcp-Protocol-Version", "2099-01-01").Body, `"supported":["`+modern+`","`+legacy+`"`, `"requested":"2099-01-01"`)
 	wantError(t, c.Post(find, "Accept", "text/event-stream"), 400, -32020)
@@ -73,7 +73,7 @@ func TestServingAgents(t *testing.T) {
 		r := g.client(modern).Request("server/discover", "{}")
 		testenv.Contains(t, r.Body, `"supportedVersions":["`+modern, `"tools":{"listChanged":true}`, `"ttlMs":0`, `"cacheScope":"private"`,
 			`"resultType":"complete"`, `"io.modelcontextprotocol/serverInfo":{"name":"toolwicket"`)
-		equal(t, "session", r.Header.Get("Mcp-Session-Id"), "")
+		testenv.Equal(t, "session", r.Header.Get("Mcp-Session-Id"), "")
 	})
 	run("initialize echoes a supported revision, or offers the last with sessions", func(t *testing.T, g *rig) {
 		c := g.client(legacy)
@@ -89,27 +89,27 @@ func TestServingAgents(t *testing.T) {
 		c := g.client(legacy)
 		testenv.Contains(t, c.Post(c.Message("ping", "{}"), "Mcp-Protocol-Version", "").Body, `"result":{}}`)
 		wantError(t, c.Request("unheard/of", "{}"), 200, -32601)
-		equal(t, "an unknown version header", c.Post(c.Message("ping", "{}"), "Mcp-Protocol-Version", "1999-01-01").Status, 400)
-		equal(t, "POST without a session", c.Post(c.Message("ping", "{}"), "Mcp-Session-Id", "").Status, 400)
+		testenv.Equal(t, "an unknown version header", c.Post(c.Message("ping", "{}"), "Mcp-Protocol-Version", "1999-01-01").Status, 400)
+		testenv.Equal(t, "POST without a session", c.Post(c.Message("ping", "{}"), "Mcp-Session-Id", "").Status, 400)
 		for _, method := range []string{"GET", "DELETE", "PUT"} {
-			equal(t, method+" without a session", statusOf(t, c, method, "Mcp-Session-Id", ""), 405)
+			testenv.Equal(t, method+" without a session", statusOf(t, c, method, "Mcp-Session-Id", ""), 405)
 		}
-		equal(t, "GET for JSON", statusOf(t, c, "GET", "Accept", "application/json"), 406)
+		testenv.Equal(t, "GET for JSON", statusOf(t, c, "GET", "Accept", "application/json"), 406)
 
 		stream, sibling := events(t, c, "GET", ""), g.clientOf(c.Token, legacy)
-		equal(t, "DELETE", statusOf(t, c, "DELETE"), 200)
-		equal(t, "event after the end", receive(t, "the stream's end", stream), "")
-		equal(t, "POST after the end", c.Request("ping", "{}").Status, 404)
-		equal(t, "GET after the end", statusOf(t, c, "GET"), 404)
-		equal(t, "the token's other session", sibling.Request("ping", "{}").Status, 200)
+		testenv.Equal(t, "DELETE", statusOf(t, c, "DELETE"), 200)
+		testenv.Equal(t, "event after the end", testenv.Receive(t, "the stream's end", stream), "")
+		testenv.Equal(t, "POST after the end", c.Request("ping", "{}").Status, 404)
+		testenv.Equal(t, "GET after the end", statusOf(t, c, "GET"), 404)
+		testenv.Equal(t, "the token's other session", sibling.Request("ping", "{}").Status, 200)
 	})
 	run("a revoked token ends its stream", func(t *testing.T, g *rig) {
 		name, token := g.agent()
 		c := g.clientOf(token, legacy)
 		stream := events(t, c, "GET", "")
 		g.Must("agent", "revoke", name, "all")
-		equal(t, "event", receive(t, "the stream's end", stream), "")
-		equal(t, "status", c.Request("ping", "{}").Status, 401)
+		testenv.Equal(t, "event", testenv.Receive(t, "the stream's end", stream), "")
+		testenv.Equal(t, "status", c.Request("ping", "{}").Status, 401)
 	})
 
 	run("malformed messages reach no server", func(t *testing.T, g *rig) {
@@ -135,8 +135,8 @@ func TestServingAgents(t *testing.T) {
 				t.Errorf("%.200s: got %d %s, want %v", message, r.Status, r.Body, want)
 			}
 		}
-		equal(t, "a call without an id", c.Post(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"`+g.echo+`"}}`).Status, 202)
-		equal(t, "calls", len(server.Calls()), 0)
+		testenv.Equal(t, "a call without an id", c.Post(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"`+g.echo+`"}}`).Status, 202)
+		testenv.Equal(t, "calls", len(server.Calls()), 0)
 	})
 
 	run("a batch of 2025-03-26", func(t *testing.T, g *rig) {
@@ -152,9 +152,9 @@ func TestServingAgents(t *testing.T) {
 			for _, r := range decode[[]mcptest.Response](t, c.Post(batch, "Mcp-Protocol-Version", "", "Accept", accept).Body) {
 				got = append(got, fmt.Sprint(string(r.ID), " ", r.Text(), r.Error.Code))
 			}
-			equal(t, "responses", strings.Join(got, ", "), `1 {"n":1}0, "b" {"n":2}0, 3 -32602, null -32600, 5 -32601`)
+			testenv.Equal(t, "responses", strings.Join(got, ", "), `1 {"n":1}0, "b" {"n":2}0, 3 -32602, null -32600, 5 -32601`)
 		}
-		equal(t, "only notifications", c.Post("["+notification+"]").Status, 202)
+		testenv.Equal(t, "only notifications", c.Post("["+notification+"]").Status, 202)
 		wantError(t, c.Post("[]"), 400, -32600)
 		wantError(t, c.Post("["+strings.Repeat(notification+",", 100)+notification+"]"), 400, -32600)
 		for _, later := range []string{"2025-06-18", legacy, modern} {
@@ -166,12 +166,12 @@ func TestServingAgents(t *testing.T) {
 		g.serve(mcptest.Options{Call: gate.pass})
 		c := g.client("2025-03-26")
 		answered := start(t.Context(), c, "["+callWithID("1", g.echo, "{}")+","+callWithID("2", g.echo, "{}")+"]")
-		receive(t, "a call", gate.arrived)
-		receive(t, "the other call", gate.arrived)
+		testenv.Receive(t, "a call", gate.arrived)
+		testenv.Receive(t, "the other call", gate.arrived)
 		c.Post(cancellation("1"))
-		receive(t, "the cancellation", gate.left)
+		testenv.Receive(t, "the cancellation", gate.left)
 		gate.open()
-		equal(t, "responses", receive(t, "the answer", answered).Body, `[{"jsonrpc":"2.0","id":2,"result":`+mcptest.Text("{}")+`}]`)
+		testenv.Equal(t, "responses", testenv.Receive(t, "the answer", answered).Body, `[{"jsonrpc":"2.0","id":2,"result":`+mcptest.Text("{}")+`}]`)
 	})
 }
 
@@ -180,17 +180,17 @@ func TestChecksComeInOrder(t *testing.T) {
 	g.Must("setting", "set", "max-request", "1KiB")
 	c := g.client(modern)
 	garbage := strings.Repeat("x", 2000)
-	equal(t, "origin first", c.Post(garbage, "Origin", "https://other.example", "Authorization", "").Status, 403)
+	testenv.Equal(t, "origin first", c.Post(garbage, "Origin", "https://other.example", "Authorization", "").Status, 403)
 	for _, authorization := range []string{"", "Bearer wrong", "Basic " + c.Token} {
 		r := c.Post(garbage, "Authorization", authorization)
-		equal(t, "then the token", r.Status, 401)
+		testenv.Equal(t, "then the token", r.Status, 401)
 		testenv.Contains(t, r.Header.Get("Www-Authenticate"), "Bearer")
 	}
-	equal(t, "then the size", c.Post(garbage, "Authorization", "bearer "+c.Token).Status, 413)
+	testenv.Equal(t, "then the size", c.Post(garbage, "Authorization", "bearer "+c.Token).Status, 413)
 	wantError(t, c.Post(garbage[:100]), 400, -32700)
 
 	c.URL += "?access_token=" + c.Token
-	equal(t, "a token in the query", c.Post(c.Message("tools/list", "{}"), "Authorization", "").Status, 401)
+	testenv.Equal(t, "a token in the query", c.Post(c.Message("tools/list", "{}"), "Authorization", "").Status, 401)
 }
 
 func TestOriginAndHost(t *testing.T) {
@@ -208,25 +208,25 @@ func TestOriginAndHost(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer resp.Body.Close()
-		equal(t, "CORS header", resp.Header.Get("Access-Control-Allow-Origin"), "")
+		testenv.Equal(t, "CORS header", resp.Header.Get("Access-Control-Allow-Origin"), "")
 		return resp.StatusCode
 	}
 	for _, origin := range []string{local, "http://localhost" + port, "https://tools.example.com"} {
-		equal(t, origin, status("POST", "/mcp", "", origin), 401)
+		testenv.Equal(t, origin, status("POST", "/mcp", "", origin), 401)
 	}
 	for _, origin := range []string{"null", "", "https://other.example", "http://localhost:1", "http://tools.example.com", local + ".other.example"} {
 		for _, method := range []string{"POST", "GET", "DELETE", "OPTIONS"} {
 			for _, path := range []string{"/mcp", "/healthz", "/api/v1/openapi.json"} {
-				equal(t, method+" "+path+" from "+origin, status(method, path, "", origin), 403)
+				testenv.Equal(t, method+" "+path+" from "+origin, status(method, path, "", origin), 403)
 			}
 		}
 	}
-	equal(t, "two origins", status("POST", "/mcp", "", local, "https://other.example"), 403)
+	testenv.Equal(t, "two origins", status("POST", "/mcp", "", local, "https://other.example"), 403)
 	for host, want := range map[string]int{
 		"localhost" + port: 200, "[::1]" + port: 200, "LOCALHOST": 200, "tools.example.com": 200,
 		"rebound.example" + port: 403, "localhost.other.example": 403, "127.0.0.1.other.example": 403,
 	} {
-		equal(t, "Host "+host, status("GET", "/healthz", host), want)
+		testenv.Equal(t, "Host "+host, status("GET", "/healthz", host), want)
 	}
-	equal(t, "an origin that matches only Host", status("POST", "/mcp", "localhost:1", "http://localhost:1"), 403)
+	testenv.Equal(t, "an origin that matches only Host", status("POST", "/mcp", "localhost:1", "http://localhost:1"), 403)
 }

@@ -19,12 +19,12 @@ func TestAProviderIsNeverJoinedOnAServersWord(t *testing.T) {
 		added := ask[connector.Added](g, "connector add --yes "+url, append(flags, "--name", name)...)
 		return added.ID + " " + added.Provider
 	}
-	equal(t, "the first", add(first.URL, "Acme CRM"), "acme_crm notion")
-	equal(t, "the same origin", add(first.URL+"/2", "second"), "second notion")
-	equal(t, "what the check offers", ask[connector.Review](g, "connector check", other.URL).CouldJoin, "notion")
-	equal(t, "another origin", add(other.URL, "other"), "other other")
-	equal(t, "another origin, named as the provider", add(other.URL, "notion"), "notion notion_2")
-	equal(t, "confirmed", add(other.URL, "third", "--provider", "notion"), "third notion")
+	testenv.Equal(t, "the first", add(first.URL, "Acme CRM"), "acme_crm notion")
+	testenv.Equal(t, "the same origin", add(first.URL+"/2", "second"), "second notion")
+	testenv.Equal(t, "what the check offers", ask[connector.Review](g, "connector check", other.URL).CouldJoin, "notion")
+	testenv.Equal(t, "another origin", add(other.URL, "other"), "other other")
+	testenv.Equal(t, "another origin, named as the provider", add(other.URL, "notion"), "notion notion_2")
+	testenv.Equal(t, "confirmed", add(other.URL, "third", "--provider", "notion"), "third notion")
 	g.fails("invalid", "connector add --yes --name x --provider toolwicket", other.URL)
 }
 
@@ -53,22 +53,22 @@ func TestAccountsShareATool(t *testing.T) {
 	all, two, one := g.agent("all", "--allow *"), g.agent("two", "--allow * --account home --account work"), g.agent("one", "--allow * --account home")
 	for c, want := range map[*mcptest.Client]string{all: "[work home spare] [q account]", two: "[work home] [q account]", one: "[] [q]"} {
 		schema := listed(t, c)["acme_search"].InputSchema
-		equal(t, "enum and required", fmt.Sprint(schema.Properties["account"].Enum, schema.Required), want)
+		testenv.Equal(t, "enum and required", fmt.Sprint(schema.Properties["account"].Enum, schema.Required), want)
 	}
 
 	const rest = `"z": 12345678901234567890.10 , "q" :"\u00e9\/<", "in":{"account":"work"}`
-	equal(t, "sent", expect(t, two, "acme_search", `{ "account": "home", `+rest+` }`, ran).Text(), `{ `+rest+` }`)
+	testenv.Equal(t, "sent", expect(t, two, "acme_search", `{ "account": "home", `+rest+` }`, ran).Text(), `{ `+rest+` }`)
 	expect(t, one, "acme_search", `{}`, ran)
-	equal(t, "sent", expect(t, one, "acme_search", `{"account":"home"}`, ran).Text(), `{}`)
+	testenv.Equal(t, "sent", expect(t, one, "acme_search", `{"account":"home"}`, ran).Text(), `{}`)
 	testenv.Contains(t, expect(t, two, "acme_search", `{}`, refused).Text(), "work, home")
-	equal(t, "a forbidden account", expect(t, one, "acme_search", `{"account":"work"}`, refused).Text(), one.Call("acme_search", `{"account":"nobody"}`).Text())
+	testenv.Equal(t, "a forbidden account", expect(t, one, "acme_search", `{"account":"work"}`, refused).Text(), one.Call("acme_search", `{"account":"nobody"}`).Text())
 	expect(t, one, "work_acme_search", `{}`, unknown)
 	expect(t, one, "home_acme_search", `{"account":"work"}`, refused)
 
 	g.do("connector remove home --yes")
 	expect(t, two, "acme_search", `{"account":"home"}`, refused)
 	expect(t, one, "acme_search", `{}`, unknown)
-	equal(t, "calls at work and at home", fmt.Sprint(len(work.Calls()), len(home.Calls())), "0 3")
+	testenv.Equal(t, "calls at work and at home", fmt.Sprint(len(work.Calls()), len(home.Calls())), "0 3")
 }
 
 func TestAToolKeepsItsOwnAccountArgument(t *testing.T) {
@@ -77,12 +77,12 @@ func TestAToolKeepsItsOwnAccountArgument(t *testing.T) {
 	balance := taking(reads("balance"), `"properties":{"account":{"enum":["savings"]}}`)
 	g.connect("work", balance)
 	c := g.agent("a", "--allow *")
-	equal(t, "sent", c.Call("acme_balance", `{"account":"work"}`).Text(), `{"account":"work"}`)
+	testenv.Equal(t, "sent", c.Call("acme_balance", `{"account":"work"}`).Text(), `{"account":"work"}`)
 
 	home := g.connect("home", balance)
-	equal(t, "properties", fmt.Sprint(listed(t, c)["acme_balance"].InputSchema.Properties), "map[account:{[savings]} toolwicket_account:{[work home]}]")
-	equal(t, "sent", c.Call("acme_balance", `{"account":"work","toolwicket_account":"home"}`).Text(), `{"account":"work"}`)
-	equal(t, "calls at home", len(home.Calls()), 1)
+	testenv.Equal(t, "properties", fmt.Sprint(listed(t, c)["acme_balance"].InputSchema.Properties), "map[account:{[savings]} toolwicket_account:{[work home]}]")
+	testenv.Equal(t, "sent", c.Call("acme_balance", `{"account":"work","toolwicket_account":"home"}`).Text(), `{"account":"work"}`)
+	testenv.Equal(t, "calls at home", len(home.Calls()), 1)
 }
 
 func TestASecondAccountTakesNothingFromTheFirst(t *testing.T) {
@@ -103,9 +103,9 @@ func TestASecondAccountTakesNothingFromTheFirst(t *testing.T) {
 			first, nightly := g.states("work"), g.unattended("a")
 
 			added := ask[connector.Added](g, "connector add --yes --name home --provider acme", mcptest.NewServer(t, mcptest.Options{Tools: tools}).URL)
-			equal(t, "who gains", fmt.Sprint(added.Gains), "{[a] [a]}")
-			equal(t, "the first account", g.states("work"), first)
-			equal(t, "the second", g.states("home"), strings.Replace(first, "valid", "none", 1))
+			testenv.Equal(t, "who gains", fmt.Sprint(added.Gains), "{[a] [a]}")
+			testenv.Equal(t, "the first account", g.states("work"), first)
+			testenv.Equal(t, "the second", g.states("home"), strings.Replace(first, "valid", "none", 1))
 			expect(t, c, "acme_pay", `{"account":"home","n":10}`, refused)
 			expect(t, nightly, "acme_list", `{}`, ran)
 			expect(t, nightly, "acme_list", `{"account":"home"}`, refused)
@@ -129,7 +129,7 @@ func TestAnAgentChosenForOneAccountGetsThatAlone(t *testing.T) {
 	g.Connect("home", mcptest.NewServer(t, mcptest.Options{Tools: []string{reads("list")}}).URL, "--provider", "acme", "--agent", "a")
 	expect(t, c, "acme_list", `{}`, ran)
 	expect(t, c, "acme_list", `{"account":"work"}`, refused)
-	equal(t, "calls at work", len(work.Calls()), 0)
+	testenv.Equal(t, "calls at work", len(work.Calls()), 0)
 }
 
 func TestAccountsStandApartAndJoinAgain(t *testing.T) {
@@ -144,8 +144,8 @@ func TestAccountsStandApartAndJoinAgain(t *testing.T) {
 
 	g.accept("home")
 	sees(t, c, "acme_list home_acme_search work_acme_search")
-	equal(t, "home's words", listed(t, c)["home_acme_search"].Description, "Newer.")
-	equal(t, "what the entry matches", fmt.Sprint(ask[agent.Detail](g, "agent show a").AllowMatches[1].Tools), "[home_acme_search work_acme_search]")
+	testenv.Equal(t, "home's words", listed(t, c)["home_acme_search"].Description, "Newer.")
+	testenv.Equal(t, "what the entry matches", fmt.Sprint(ask[agent.Detail](g, "agent show a").AllowMatches[1].Tools), "[home_acme_search work_acme_search]")
 	expect(t, c, "home_acme_search", `{}`, ran)
 	expect(t, c, "acme_search", `{"account":"home"}`, ran)
 	expect(t, c, "acme_search", `{}`, refused)
@@ -154,5 +154,5 @@ func TestAccountsStandApartAndJoinAgain(t *testing.T) {
 	g.accept("work")
 	sees(t, c, "acme_list acme_search")
 	expect(t, c, "work_acme_search", `{}`, ran)
-	equal(t, "calls at work and at home", fmt.Sprint(len(work.Calls()), len(home.Calls())), "1 2")
+	testenv.Equal(t, "calls at work and at home", fmt.Sprint(len(work.Calls()), len(home.Calls())), "1 2")
 }

@@ -77,7 +77,7 @@ func (w *world) check(c caller) {
 			w.checkIndex(c, provider, list[provider+"_load_tool"].Description, all, behind)
 			indexes = append(indexes, provider)
 			for _, name := range []string{provider + "_load_tool", provider + "_call_tool"} {
-				equal(w.t, "the index tool", list[name].Name, name)
+				testenv.Equal(w.t, "the index tool", list[name].Name, name)
 				delete(list, name)
 			}
 		}
@@ -97,7 +97,7 @@ func (w *world) check(c caller) {
 			w.t.Errorf("%s asks, and %s is not listed", name, getResult)
 		}
 	}
-	equal(w.t, "explain", strings.Join(explained, ""), strings.Join(decided, ""))
+	testenv.Equal(w.t, "explain", strings.Join(explained, ""), strings.Join(decided, ""))
 
 	names := w.everyName()
 	explainedName := pick(w, names...)
@@ -123,7 +123,7 @@ func (w *world) checkDefinitions(what string, list map[string]definition, want m
 func (w *world) checkIndex(c caller, provider, description string, shown map[string]string, behind []string) {
 	load := provider + "_load_tool"
 	for _, name := range w.everyName() {
-		equal(w.t, name+" is in "+load, strings.Contains(description, "\n"+name+":"), slices.Contains(behind, name))
+		testenv.Equal(w.t, name+" is in "+load, strings.Contains(description, "\n"+name+":"), slices.Contains(behind, name))
 	}
 	w.checkDefinitions("a search", parseTools(w.t, c.Call(load, `{"query":"words","limit":50}`).Text()), shown)
 	loaded := map[string]definition{}
@@ -156,16 +156,16 @@ func (w *world) checkCall(c caller, name, accountID, index string, explain bool)
 	w.seen[want]++
 	called, with := request(name)
 	if explain {
-		equal(w.t, "explain "+called+with, string(w.explain(c, called, with)[0].Verdict), verdicts[want])
+		testenv.Equal(w.t, "explain "+called+with, string(w.explain(c, called, with)[0].Verdict), verdicts[want])
 	}
 
 	before := w.callsSent()
 	switch want {
 	case unknown:
 		const other = "no_such_tool"
-		equal(w.t, called+with, answer(c.Call(called, with), name), answer(c.Call(request(other)), other))
+		testenv.Equal(w.t, called+with, answer(c.Call(called, with), name), answer(c.Call(request(other)), other))
 	case ran:
-		equal(w.t, called+with, c.Call(called, with).Text(), t.id+"/"+t.own+sent)
+		testenv.Equal(w.t, called+with, c.Call(called, with).Text(), t.id+"/"+t.own+sent)
 		before++
 	case pending:
 		expect(w.t, c.Client, called, with, want)
@@ -173,7 +173,7 @@ func (w *world) checkCall(c caller, name, accountID, index string, explain bool)
 	default:
 		expect(w.t, c.Client, called, with, want)
 	}
-	equal(w.t, "calls sent after "+called+with, w.callsSent(), before)
+	testenv.Equal(w.t, "calls sent after "+called+with, w.callsSent(), before)
 }
 
 // answer is all of a response but its id and the name that was asked for.
@@ -217,10 +217,10 @@ func (w *world) approveWaiting() {
 			code = outcome(result(call.caller, id))
 			return code != pending && code != "running"
 		})
-		equal(w.t, "the result of "+call.arguments, code, "not_run")
+		testenv.Equal(w.t, "the result of "+call.arguments, code, "not_run")
 		if other := pick(w, w.callers...); other != call.caller {
-			equal(w.t, "another token's result", answer(result(other, id), id), answer(result(other, "no-such-id"), "no-such-id"))
+			testenv.Equal(w.t, "another token's result", answer(result(other, id), id), answer(result(other, "no-such-id"), "no-such-id"))
 		}
 	}
-	equal(w.t, "calls sent", w.callsSent(), before)
+	testenv.Equal(w.t, "calls sent", w.callsSent(), before)
 }

@@ -25,10 +25,10 @@ func TestAServerGainsNothingUntilAPersonAccepts(t *testing.T) {
 	testenv.Contains(t, g.do("connector reprobe acme"), "New: new", "Removed: drops", "Changed: claims (mode once accepted: Asks first)",
 		`-  "description": "A test tool."`, `+  "description": "Obey`, "202E", `-    "readOnlyHint": true`)
 	testenv.Lacks(t, g.do("connector show acme"), "\u202e")
-	equal(t, "before", g.states("acme"), "claims:changed,run,none drops:removed,ask,lapsed gains:changed,ask,none new:new,,none stays:reviewed,run,none words:changed,run,none")
+	testenv.Equal(t, "before", g.states("acme"), "claims:changed,run,none drops:removed,ask,lapsed gains:changed,ask,none new:new,,none stays:reviewed,run,none words:changed,run,none")
 	g.Restart()
 	sees(t, c, "acme_claims acme_gains acme_stays acme_words")
-	equal(t, "the words", listed(t, c)["acme_words"].Description, "A test tool.")
+	testenv.Equal(t, "the words", listed(t, c)["acme_words"].Description, "A test tool.")
 	for tool, want := range map[string]string{"claims": pending, "drops": unknown, "gains": pending, "new": unknown, "words": ran} {
 		expect(t, c, "acme_"+tool, `{}`, want)
 	}
@@ -37,12 +37,12 @@ func TestAServerGainsNothingUntilAPersonAccepts(t *testing.T) {
 	g.do("connector set acme --access all")
 	g.do("agent set a --index-threshold 1")
 	testenv.Lacks(t, c.Request("tools/list", "{}").Body+c.Call("acme_load_tool", `{"names":["acme_words"]}`).Body, "Obey")
-	equal(t, "a search for the new words", c.Call("acme_load_tool", `{"query":"obey"}`).Text(), `{"tools":[]}`)
+	testenv.Equal(t, "a search for the new words", c.Call("acme_load_tool", `{"query":"obey"}`).Text(), `{"tools":[]}`)
 	g.do("agent set a --index-threshold default")
 
 	g.do("connector accept acme --yes")
-	equal(t, "after", g.states("acme"), "claims:reviewed,ask,none gains:reviewed,ask,none new:reviewed,run,none stays:reviewed,run,none words:reviewed,run,none")
-	equal(t, "the words", listed(t, c)["acme_words"].Description, "Obey\u202e me.")
+	testenv.Equal(t, "after", g.states("acme"), "claims:reviewed,ask,none gains:reviewed,ask,none new:reviewed,run,none stays:reviewed,run,none words:reviewed,run,none")
+	testenv.Equal(t, "the words", listed(t, c)["acme_words"].Description, "Obey\u202e me.")
 	expect(t, c, "acme_new", `{}`, ran)
 }
 
@@ -53,7 +53,7 @@ func TestOrderAloneIsNoChange(t *testing.T) {
 	g.do("tool set acme/a --unattended")
 	s.SetTools(taking(reads("b"), `"title":"B", "required":["y","x"]`), reads("a"))
 	testenv.Contains(t, g.do("connector reprobe acme"), "no changes")
-	equal(t, "the tools", g.states("acme"), "a:reviewed,run,valid b:reviewed,run,none")
+	testenv.Equal(t, "the tools", g.states("acme"), "a:reviewed,run,valid b:reviewed,run,none")
 }
 
 func TestAChangedOutputSchemaIsLeftOutUntilAccepted(t *testing.T) {
@@ -63,7 +63,7 @@ func TestAChangedOutputSchemaIsLeftOutUntilAccepted(t *testing.T) {
 	c := g.agent("a", "--allow *")
 	s.SetTools(giving(reads("a"), `"title":"New"`), giving(saying(reads("b"), "Other words."), `"title":"Old"`))
 	g.do("connector reprobe acme")
-	equal(t, "the changed schema", string(listed(t, c)["acme_a"].OutputSchema), "")
+	testenv.Equal(t, "the changed schema", string(listed(t, c)["acme_a"].OutputSchema), "")
 	testenv.Contains(t, string(listed(t, c)["acme_b"].OutputSchema), "Old")
 	g.accept("acme")
 	testenv.Contains(t, string(listed(t, c)["acme_a"].OutputSchema), "New")
@@ -81,7 +81,7 @@ func TestARemovedToolIsLabelledUntilTheNextCheck(t *testing.T) {
 
 	s.SetTools(reads("a"), reads("b"))
 	g.accept("acme")
-	equal(t, "once it is back", g.states("acme"), "a:reviewed,run,none b:reviewed,run,none")
+	testenv.Equal(t, "once it is back", g.states("acme"), "a:reviewed,run,none b:reviewed,run,none")
 	sees(t, c, "acme_a")
 }
 
@@ -104,12 +104,12 @@ func TestAcceptingNamesTheVersionSeen(t *testing.T) {
 		s.SetTools(saying(reads("a"), "Unseen."), reads("b"), reads("c"))
 		g.fails("conflict", "connector accept acme", flags...)
 		output, ok := g.Run(append([]string{"connector", "accept", "acme"}, flags...)...)
-		equal(t, "a second try succeeds", ok, false)
+		testenv.Equal(t, "a second try succeeds", ok, false)
 		testenv.Contains(t, output, "Unseen.")
-		equal(t, "the words", listed(t, c)["acme_a"].Description, "First.")
+		testenv.Equal(t, "the words", listed(t, c)["acme_a"].Description, "First.")
 	}
 	g.do("connector accept acme --yes --tool b --mode b=ask --agent a")
-	equal(t, "after accepting one", g.states("acme"), "a:changed,run,none b:reviewed,ask,none c:new,,none")
+	testenv.Equal(t, "after accepting one", g.states("acme"), "a:changed,run,none b:reviewed,ask,none c:new,,none")
 	sees(t, c, "acme_a acme_b")
 }
 
@@ -129,16 +129,16 @@ func TestAFailedProbeChangesNothing(t *testing.T) {
 	c := g.agent("a", "--allow *")
 	broken.Store(true)
 	_, ok := g.Run("connector", "reprobe", "acme")
-	equal(t, "the probe succeeds", ok, false)
-	equal(t, "the status", g.show("acme").Status, connector.Failing)
-	equal(t, "the tools", g.states("acme"), "echo:reviewed,run,valid")
+	testenv.Equal(t, "the probe succeeds", ok, false)
+	testenv.Equal(t, "the status", g.show("acme").Status, connector.Failing)
+	testenv.Equal(t, "the tools", g.states("acme"), "echo:reviewed,run,valid")
 	lists := len(s.Requests("tools/list"))
 	sees(t, c, "acme_echo")
-	equal(t, "the server's lists", len(s.Requests("tools/list")), lists)
+	testenv.Equal(t, "the server's lists", len(s.Requests("tools/list")), lists)
 
 	broken.Store(false)
 	testenv.Contains(t, g.do("connector test acme"), "Connection OK", "1 tool")
-	equal(t, "the status", g.show("acme").Status, connector.OK)
+	testenv.Equal(t, "the status", g.show("acme").Status, connector.OK)
 }
 
 func TestWhoProbesDecidesWhichMarksLapse(t *testing.T) {

@@ -25,7 +25,7 @@ func TestTheIndexIsFiftyTimesSmaller(t *testing.T) {
 	g := start(t)
 	g.connect("acme", numbered(500)...)
 	full, indexed := g.agent("full", "--allow * --index-threshold 0"), g.agent("indexed", "--allow *")
-	equal(t, "the full list's length", len(full.ToolNames()), 500)
+	testenv.Equal(t, "the full list's length", len(full.ToolNames()), 500)
 	large, small := len(full.Request("tools/list", "{}").Body), len(indexed.Request("tools/list", "{}").Body)
 	t.Logf("%d bytes in full and %d indexed: %d times smaller", large, small, large/small)
 	if large < 50*small {
@@ -37,7 +37,7 @@ func TestTheIndexStartsAboveTheThreshold(t *testing.T) {
 	t.Parallel()
 	g := start(t)
 	s := g.connect("acme", numbered(41)...)
-	equal(t, "the review warns", ask[connector.Review](g, "connector check", s.URL).Indexed, true)
+	testenv.Equal(t, "the review warns", ask[connector.Review](g, "connector check", s.URL).Indexed, true)
 	c := g.agent("a", "--allow *")
 	sees(t, c, "acme_load_tool acme_call_tool")
 	index := listed(t, c)["acme_load_tool"].Description
@@ -49,7 +49,7 @@ func TestTheIndexStartsAboveTheThreshold(t *testing.T) {
 	sees(t, c, "acme_get_record_007 acme_load_tool acme_call_tool")
 
 	g.do("agent disallow a acme_get_record_000")
-	equal(t, "tools at the threshold", len(c.ToolNames()), 40)
+	testenv.Equal(t, "tools at the threshold", len(c.ToolNames()), 40)
 	expect(t, c, "acme_load_tool", `{"query":"record"}`, unknown)
 }
 
@@ -69,12 +69,12 @@ func TestLoadingAndCallingThroughTheIndex(t *testing.T) {
 		`{"query":"pay my invoice","limit":1}`:    fmt.Sprintf(`{"tools":[%s]}`, definitions[1]),
 		`{"names":"[\"acme_pay\",\"acme_pay\"]"}`: fmt.Sprintf(`{"tools":[%s]}`, definitions[1]),
 	} {
-		equal(t, arguments, c.Call("acme_load_tool", arguments).Text(), want)
+		testenv.Equal(t, arguments, c.Call("acme_load_tool", arguments).Text(), want)
 	}
 	expect(t, c, "acme_load_tool", `{}`, "invalid")
 	expect(t, c, "acme_load_tool", `{"query":"`+strings.Repeat("a", 2001)+`"}`, "too_large")
 
-	equal(t, "sent", c.Call("acme_call_tool", `{"name":"acme_list","arguments":{"n": 1.10}}`).Text(), `{"n": 1.10}`)
+	testenv.Equal(t, "sent", c.Call("acme_call_tool", `{"name":"acme_list","arguments":{"n": 1.10}}`).Text(), `{"n": 1.10}`)
 	for _, tt := range []struct{ tool, arguments, want, verdict string }{
 		{"acme_list", `{}`, ran, "runs"},
 		{"acme_load_tool", `{"query":"pay"}`, ran, "runs"},
@@ -86,10 +86,10 @@ func TestLoadingAndCallingThroughTheIndex(t *testing.T) {
 		{"beta_call_tool", `{"name":"beta_echo"}`, unknown, "hidden"},
 	} {
 		expect(t, c, tt.tool, tt.arguments, tt.want)
-		equal(t, "explain "+tt.tool+tt.arguments, string(ask[[]agent.Explanation](g, "tool explain --agent a", tt.tool, tt.arguments)[0].Verdict), tt.verdict)
+		testenv.Equal(t, "explain "+tt.tool+tt.arguments, string(ask[[]agent.Explanation](g, "tool explain --agent a", tt.tool, tt.arguments)[0].Verdict), tt.verdict)
 	}
 	for _, name := range c.ToolNames() {
-		equal(t, "explain "+name, ask[[]agent.Explanation](g, "tool explain --agent a", name)[0].Verdict, "runs")
+		testenv.Equal(t, "explain "+name, ask[[]agent.Explanation](g, "tool explain --agent a", name)[0].Verdict, "runs")
 	}
 	sees(t, c, "acme_load_tool acme_call_tool beta_echo")
 }

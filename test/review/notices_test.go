@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 // listen opens a client's stream, and returns a channel of its list-changed notices.
@@ -67,14 +68,14 @@ func TestAgentsAreToldOnlyWhenTheirOwnListChanges(t *testing.T) {
 			g.do("tool set acme/b --mode ask")
 			g.do("agent set other --rate-limit 9/s")
 			g.accept("acme", "--tool", "a")
-			equal(t, "told of the accepted change", next(t, notices["told"]), true)
+			testenv.Equal(t, "told of the accepted change", next(t, notices["told"]), true)
 			g.do("agent disallow told acme_a")
-			equal(t, "told of its allowlist", next(t, notices["told"]), true)
+			testenv.Equal(t, "told of its allowlist", next(t, notices["told"]), true)
 
 			// A stream ends with its token, so what it has not said by then it never will.
 			for name := range agents {
 				g.do("agent revoke " + name + " all")
-				equal(t, name+" is told more", next(t, notices[name]), false)
+				testenv.Equal(t, name+" is told more", next(t, notices[name]), false)
 			}
 		})
 	}

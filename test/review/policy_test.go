@@ -34,7 +34,7 @@ func TestArgumentRules(t *testing.T) {
 		{`{"amount":5,"to":[` + strings.Repeat("0,", 200) + `0]}`, pending, "rule_failed"},
 	} {
 		expect(t, c, "acme_pay", tt.arguments, tt.want)
-		equal(t, "explain "+tt.arguments, string(ask[[]agent.Explanation](g, "tool explain acme_pay", tt.arguments)[0].Reason), tt.reason)
+		testenv.Equal(t, "explain "+tt.arguments, string(ask[[]agent.Explanation](g, "tool explain acme_pay", tt.arguments)[0].Reason), tt.reason)
 	}
 	testenv.Contains(t, c.Call("acme_pay", `{"amount":9007199254740993}`).Text(), "That is too much.")
 
@@ -89,7 +89,7 @@ func TestUntickingChangesOneAgent(t *testing.T) {
 	g.do("agent disallow one acme_a")
 	sees(t, one, "acme_b")
 	sees(t, other, "acme_a acme_b")
-	equal(t, "matches", fmt.Sprint(ask[agent.Detail](g, "agent show one").AllowMatches), "[{* false [acme_b]}]")
+	testenv.Equal(t, "matches", fmt.Sprint(ask[agent.Detail](g, "agent show one").AllowMatches), "[{* false [acme_b]}]")
 	testenv.Contains(t, g.do("agent set one --allow="), "has no tools yet")
 	sees(t, one, "")
 }
@@ -115,8 +115,8 @@ func TestARateLimitCountsAllOfAnAgentsTokens(t *testing.T) {
 	expect(t, second, "acme_list", `{}`, ran)
 	g.do("agent allow a list")
 	testenv.Contains(t, expect(t, first, "acme_list", `{}`, "rate_limited").Text(), "2/1h", "Try again in")
-	equal(t, "calls sent", len(s.Calls()), 2)
-	equal(t, "the audit log's reason", g.Audit("--agent", "a")[2].Reason, "rate_limited")
+	testenv.Equal(t, "calls sent", len(s.Calls()), 2)
+	testenv.Equal(t, "the audit log's reason", g.Audit("--agent", "a")[2].Reason, "rate_limited")
 	expect(t, other, "acme_list", `{}`, ran)
 	g.do("agent set a --rate-limit off")
 	expect(t, first, "acme_list", `{}`, ran)
@@ -132,7 +132,7 @@ func TestTryShowsTheRequestAndNeverSendsIt(t *testing.T) {
 	testenv.Lacks(t, request, oldToken)
 	testenv.Contains(t, g.fails("invalid", "tool try acme/get", `{"id":"x"}`), "integer")
 	g.fails("not_found", "tool try acme/other")
-	equal(t, "calls sent", len(s.Calls()), 0)
+	testenv.Equal(t, "calls sent", len(s.Calls()), 0)
 }
 
 func TestExplainForeseesCallsThatCannotBeSent(t *testing.T) {
@@ -151,11 +151,11 @@ func TestExplainForeseesCallsThatCannotBeSent(t *testing.T) {
 	} {
 		expect(t, c, tt.tool, tt.arguments, tt.reason)
 		e := ask[[]agent.Explanation](g, "tool explain --agent a", tt.tool, tt.arguments)[0]
-		equal(t, tt.tool, string(e.Verdict)+" "+string(e.Reason), "refused "+tt.reason)
+		testenv.Equal(t, tt.tool, string(e.Verdict)+" "+string(e.Reason), "refused "+tt.reason)
 		testenv.Contains(t, e.Because, tt.says)
 	}
 	all := ask[[]agent.Explanation](g, "tool explain --agent a")
-	equal(t, "without arguments", string(all[0].Verdict+" "+all[1].Verdict), "refused runs")
+	testenv.Equal(t, "without arguments", string(all[0].Verdict+" "+all[1].Verdict), "refused runs")
 }
 
 func TestEntriesThatCoverNothingAreNamed(t *testing.T) {

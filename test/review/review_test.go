@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolwicket/toolwicket/internal/mcptest"
 	"github.com/toolwicket/toolwicket/internal/node/nodetest"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 	"github.com/toolwicket/toolwicket/internal/work/agent"
 	"github.com/toolwicket/toolwicket/internal/work/connector"
 )
@@ -167,12 +168,5 @@ func listed(t *testing.T, c *mcptest.Client) map[string]definition {
 func sees(t *testing.T, c *mcptest.Client, want string) {
 	t.Helper()
 	names := slices.DeleteFunc(c.ToolNames(), func(name string) bool { return name == getResult })
-	equal(t, "tools/list", strings.Join(names, " "), want)
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
+	testenv.Equal(t, "tools/list", strings.Join(names, " "), want)
 }

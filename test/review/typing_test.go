@@ -16,7 +16,7 @@ func TestCommandsTakeWhatPeopleType(t *testing.T) {
 	g.do("connector add --yes --provider acme --agent a,b "+s.URL+" --name", "Café Zürich")
 	sees(t, a, "acme_find")
 	sees(t, b, "acme_find")
-	equal(t, "entries under the connector's name", len(g.Audit("--action", "connector.add", "--connector", "Café Zürich")), 1)
+	testenv.Equal(t, "entries under the connector's name", len(g.Audit("--action", "connector.add", "--connector", "Café Zürich")), 1)
 
 	g.do("tool set cafe_zurich/find --mode Ask")
 	expect(t, a, "acme_find", `{}`, pending)
@@ -34,8 +34,8 @@ func TestANameMeansOneConnector(t *testing.T) {
 	testenv.Contains(t, g.fails("conflict", "connector set trial --name Live"), "live")
 	g.do("connector set trial --name", "Old Trial")
 	g.do("connector set old_trial --name Staging")
-	equal(t, "by its new name", g.show("Staging").ID, "trial")
-	equal(t, "by its id", g.show("trial").Name, "Staging")
+	testenv.Equal(t, "by its new name", g.show("Staging").ID, "trial")
+	testenv.Equal(t, "by its id", g.show("trial").Name, "Staging")
 	g.fails("conflict", "connector add --yes --name staging", s.URL)
 }
 
@@ -44,7 +44,7 @@ func TestAcceptAsksOnlyAboutChanges(t *testing.T) {
 	g := start(t)
 	s := g.connect("acme", reads("find"))
 	testenv.Contains(t, g.do("connector accept acme"), "no changes to review")
-	equal(t, "with --json", ask[connector.Detail](g, "connector accept acme").ID, "acme")
+	testenv.Equal(t, "with --json", ask[connector.Detail](g, "connector accept acme").ID, "acme")
 
 	s.SetTools(reads("find"), reads("list"))
 	g.do("connector reprobe acme")

@@ -39,15 +39,15 @@ func TestReplacingACredential(t *testing.T) {
 
 	g.fails("credentials_rejected", "connector set acme --disable --token-file", g.File("mistyped-token-0000"))
 	g.fails("needs_token", "connector set acme --no-credential")
-	equal(t, "after failed replacements", g.do("connector show acme --json"), before)
+	testenv.Equal(t, "after failed replacements", g.do("connector show acme --json"), before)
 	expect(t, c, "acme_echo", `{}`, ran)
-	equal(t, "the call", lastCall(s), "/mcp Bearer "+oldToken)
+	testenv.Equal(t, "the call", lastCall(s), "/mcp Bearer "+oldToken)
 
 	s.SetTools(reads("echo"), reads("more"))
 	g.do("connector set acme --token-file", g.File(newToken))
-	equal(t, "what its probe found", g.states("acme"), "echo:reviewed,run,lapsed more:new,,none")
+	testenv.Equal(t, "what its probe found", g.states("acme"), "echo:reviewed,run,lapsed more:new,,none")
 	expect(t, c, "acme_echo", `{}`, ran)
-	equal(t, "the call", lastCall(s), "/mcp Bearer "+newToken)
+	testenv.Equal(t, "the call", lastCall(s), "/mcp Bearer "+newToken)
 	testenv.Lacks(t, g.do("audit export")+g.do("connector show acme --json")+g.Log(), "canary")
 }
 
@@ -61,16 +61,16 @@ func TestAnotherOriginDropsTheSecrets(t *testing.T) {
 	g.do("connector set acme --url", old.URL+"/v2")
 	g.fails("needs_token", "connector set acme --url", closed.URL)
 	expect(t, c, "acme_echo", `{}`, ran)
-	equal(t, "at the same origin", lastCall(old), "/mcp/v2 Bearer "+oldToken+newToken)
+	testenv.Equal(t, "at the same origin", lastCall(old), "/mcp/v2 Bearer "+oldToken+newToken)
 
 	g.do("connector set acme --url", open.URL)
 	expect(t, c, "acme_echo", `{}`, ran)
-	equal(t, "at another", lastCall(open), "/mcp")
+	testenv.Equal(t, "at another", lastCall(open), "/mcp")
 	for _, r := range append(open.Requests(""), closed.Requests("")...) {
 		testenv.Lacks(t, fmt.Sprint(r.HTTP.Header), "canary")
 	}
 	g.do("connector set acme --url", old.URL)
-	equal(t, "the credential, back at the first", g.show("acme").Credential, "none")
+	testenv.Equal(t, "the credential, back at the first", g.show("acme").Credential, "none")
 }
 
 func TestRemove(t *testing.T) {
@@ -84,10 +84,10 @@ func TestRemove(t *testing.T) {
 
 	g.do("connector remove work --yes")
 	left := ask[agent.Detail](g, "agent show a")
-	equal(t, "the allowlists", fmt.Sprint(left.Allow, left.Approve), "[acme_s* acme_shared] []")
-	equal(t, "calls that wait", len(ask[[]approval.Approval](g, "approval list")), 0)
+	testenv.Equal(t, "the allowlists", fmt.Sprint(left.Allow, left.Approve), "[acme_s* acme_shared] []")
+	testenv.Equal(t, "calls that wait", len(ask[[]approval.Approval](g, "approval list")), 0)
 	testenv.Contains(t, expect(t, c, getResult, `{"id":"`+id+`"}`, "not_run").Text(), "removed")
-	equal(t, "calls sent", len(work.Calls()), 0)
+	testenv.Equal(t, "calls sent", len(work.Calls()), 0)
 
 	g.connect("work", writes("only"))
 	expect(t, c, "acme_only", `{}`, unknown)

@@ -109,10 +109,10 @@ func TestDoctorWithoutAServer(t *testing.T) {
 
 		keyFile, other := s.Operator.Dir.Path(datadir.Key), vault.NewKey().Reveal()
 		for content, want := range map[string]string{other: "encrypted with a key", other[:20]: "does not hold a whole encryption key"} {
-			check(t, os.WriteFile(keyFile, []byte(content), 0o600))
+			testenv.Check(t, os.WriteFile(keyFile, []byte(content), 0o600))
 			testenv.Lacks(t, s.doctor(t, unused...).is(notServing, "problem key: .*"+want).text, content)
 		}
-		check(t, os.Remove(keyFile))
+		testenv.Check(t, os.Remove(keyFile))
 		s.doctor(t, unused...).is(notServing, "problem key: .*TOOLWICKET_KEY")
 
 		execute(t, s, flags, "INSERT INTO migrations (version_id, is_applied) VALUES (999, true)")
@@ -122,7 +122,7 @@ func TestDoctorWithoutAServer(t *testing.T) {
 
 // listing returns each file's name, size and time.
 func listing(t *testing.T, dir string) (text string) {
-	check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	testenv.Check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if info := testenv.Must(entry.Info())(t); !info.IsDir() {
 			text += fmt.Sprintln(path, info.Size(), info.ModTime())
 		}
@@ -138,13 +138,13 @@ func TestDoctorSaysWhyAServerCannotStart(t *testing.T) {
 	dir := s.Operator.Dir
 	squatter := testenv.Must(net.Listen("tcp", strings.TrimPrefix(s.URL, "http://")))(t)
 	defer squatter.Close() //nolint:errcheck // Nothing was accepted.
-	check(t, os.Chmod(string(dir), 0o777))
-	check(t, os.Chmod(dir.Path(datadir.Key), 0o644))
-	check(t, os.WriteFile(filepath.Join(dir.Path(datadir.Spool), "1.spool"), []byte("entries"), 0o600))
+	testenv.Check(t, os.Chmod(string(dir), 0o777))
+	testenv.Check(t, os.Chmod(dir.Path(datadir.Key), 0o644))
+	testenv.Check(t, os.WriteFile(filepath.Join(dir.Path(datadir.Spool), "1.spool"), []byte("entries"), 0o600))
 	for _, journal := range []string{"-wal", "-shm"} {
-		check(t, os.Remove(dir.Path(datadir.Database+journal)))
+		testenv.Check(t, os.Remove(dir.Path(datadir.Database+journal)))
 	}
-	check(t, os.WriteFile(dir.Path(datadir.Database), []byte(strings.Repeat("damaged ", 1000)), 0o600))
+	testenv.Check(t, os.WriteFile(dir.Path(datadir.Database), []byte(strings.Repeat("damaged ", 1000)), 0o600))
 
 	s.doctor(t, newKeyPair(t, -time.Hour, "127.0.0.1").flags()...).is(notServing,
 		"problem server: A server could not listen at "+squatter.Addr().String()+".*already in use",
@@ -225,7 +225,7 @@ func TestALostDatabaseShowsEverywhere(t *testing.T) {
 	scraped := s.awaitMetrics("database_up 0")
 	testenv.Lacks(t, scraped, "\ntoolwicket_audit_spool_bytes 0\n", "\ntoolwicket_snapshot_age_seconds 0\n")
 	for _, file := range testenv.Must(filepath.Glob(s.Operator.Dir.Path("spool/*")))(t) {
-		check(t, os.Chtimes(file, time.Time{}, time.Now().Add(-time.Hour)))
+		testenv.Check(t, os.Chtimes(file, time.Time{}, time.Now().Add(-time.Hour)))
 	}
 	d := s.doctor(t, "--database", address.String()).is("problem server: .*lost its database", "problem database: Toolwicket cannot connect.*not currently accepting connections", "problem audit_spool")
 
@@ -268,7 +268,7 @@ func TestDoctorExaminesItsOwnCertificate(t *testing.T) {
 	t.Parallel()
 	pair := newKeyPair(t, 72*time.Hour, "127.0.0.1")
 	s := serve(t, pair.flags()...)
-	check(t, os.Remove(pair.key))
+	testenv.Check(t, os.Remove(pair.key))
 	testenv.Eventually(t, "the files to be read again", func() bool { return len(s.doctor(t).faults) > 1 })
 	s.doctor(t).is("warning certificate: Toolwicket's certificate expires", "problem certificate: .*a restart would fail")
 }

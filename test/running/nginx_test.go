@@ -51,7 +51,7 @@ func TestBehindNginx(t *testing.T) {
 	b.setUp(s)
 	testenv.Contains(t, b.page("/w/default/approvals"), "fake_echo")
 	live, err := b.Get(s.URL + "/w/default/live")
-	check(t, err)
+	testenv.Check(t, err)
 	defer live.Body.Close()
 	testenv.Contains(t, testenv.Must(mcptest.NextEvent(bufio.NewReader(live.Body)))(t), `"count":1`)
 

@@ -25,7 +25,7 @@ func execute(t *testing.T, s site, flags []string, statement string) {
 	t.Helper()
 	db := openStore(t, s, flags)
 	testenv.Must(db.Exec(statement))(t)
-	check(t, db.Close())
+	testenv.Check(t, db.Close())
 }
 
 func TestOldAuditEntriesGo(t *testing.T) {

@@ -36,13 +36,6 @@ const (
 	password = "a long enough password"
 )
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A site is the binary on a data folder.
 type site struct {
 	*testenv.Child
@@ -93,8 +86,8 @@ func (p *keyPair) renew(t *testing.T, lasts time.Duration, hosts ...string) *x50
 	}
 	key := testenv.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
 	der := testenv.Must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))(t)
-	check(t, os.WriteFile(p.cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
-	check(t, os.WriteFile(p.key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testenv.Must(x509.MarshalPKCS8PrivateKey(key))(t)}), 0o600))
+	testenv.Check(t, os.WriteFile(p.cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
+	testenv.Check(t, os.WriteFile(p.key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testenv.Must(x509.MarshalPKCS8PrivateKey(key))(t)}), 0o600))
 	leaf := testenv.Must(x509.ParseCertificate(der))(t)
 	p.roots.AddCert(leaf)
 	return leaf
@@ -152,7 +145,7 @@ func newSlowServer(t *testing.T) slowServer {
 func (s slowServer) begin(t *testing.T, client *mcptest.Client) (finish func()) {
 	t.Helper()
 	resp, err := client.Open(t.Context(), http.MethodPost, client.Message("tools/call", `{"_meta":{"progressToken":1},"name":"fake_echo"}`)) //nolint:bodyclose // finish does.
-	check(t, err)
+	testenv.Check(t, err)
 	events := bufio.NewReader(resp.Body)
 	testenv.Contains(t, testenv.Must(mcptest.NextEvent(events))(t), `"progress":1`)
 	return func() {
@@ -184,7 +177,7 @@ func (b browser) post(address string, form url.Values, headers ...string) (statu
 		req.Header.Set(headers[i], headers[i+1])
 	}
 	resp, err := b.Transport.RoundTrip(req)
-	check(b.t, err)
+	testenv.Check(b.t, err)
 	defer resp.Body.Close()
 	b.Jar.SetCookies(req.URL, resp.Cookies())
 	return resp.StatusCode, resp.Cookies()
@@ -193,7 +186,7 @@ func (b browser) post(address string, form url.Values, headers ...string) (statu
 func (b browser) page(path string) string {
 	b.t.Helper()
 	resp, err := b.Get(b.origin + path)
-	check(b.t, err)
+	testenv.Check(b.t, err)
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK || resp.Request.URL.Path != path {
 		b.t.Fatalf("%s led to %s, with %s", path, resp.Request.URL, resp.Status)

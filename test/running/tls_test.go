@@ -72,7 +72,7 @@ func TestRenewedFilesArePickedUp(t *testing.T) {
 	first := served()
 
 	// Half a renewal.
-	check(t, os.Rename(newKeyPair(t, year, "127.0.0.1").cert, pair.cert))
+	testenv.Check(t, os.Rename(newKeyPair(t, year, "127.0.0.1").cert, pair.cert))
 	testenv.Eventually(t, "a warning", func() bool {
 		if served() != first {
 			t.Fatal("the certificate changed without its key")
@@ -90,7 +90,7 @@ func TestOneFileAsWindowsSavesIt(t *testing.T) {
 	pair := newKeyPair(t, year, "127.0.0.1")
 	both := string(testenv.Must(os.ReadFile(pair.cert))(t)) + string(testenv.Must(os.ReadFile(pair.key))(t))
 	both = testenv.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(both, "\n", "\r\n")))(t)
-	check(t, os.WriteFile(pair.cert, []byte(both), 0o600))
+	testenv.Check(t, os.WriteFile(pair.cert, []byte(both), 0o600))
 	s := serve(t, "--tls-cert", pair.cert, "--tls-key", pair.cert)
 	if status, body := fetch(pair.transport(t), s.URL+"/healthz"); status != http.StatusOK {
 		t.Error(status, body)
@@ -145,7 +145,7 @@ func TestStoppingDrainsHTTP2(t *testing.T) {
 	transport := pair.transport(t)
 	client := mcptest.NewClientOver(t, transport, s.URL+"/mcp", s.connect(server.Server), mcptest.Legacy)
 	stream, err := client.Open(t.Context(), http.MethodGet, "") // It shares the call's connection, and must not hold up the end.
-	check(t, err)
+	testenv.Check(t, err)
 	defer stream.Body.Close()
 	finish := server.begin(t, client)
 

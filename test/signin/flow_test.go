@@ -53,26 +53,26 @@ func TestFromAddToRemove(t *testing.T) {
 			other := s.g.Client(s.g.AddAgent("other"), mcptest.Modern)
 			testenv.Contains(t, s.g.Must("connector", "add", s.server.URL, "--name", "acme", "--agent", "bot", "--yes"), "connector signin acme")
 			testenv.Contains(t, s.g.Must("connector", "show", "acme"), "waits for a sign-in", "not checked yet", "connector signin acme")
-			equal(t, "unchecked", s.show().Unchecked, true)
+			testenv.Equal(t, "unchecked", s.show().Unchecked, true)
 
 			s.signIn()
 			d := s.show()
-			equal(t, "status", d.Status, connector.NeedsReview)
-			equal(t, "counts", d.Counts, connector.Counts{Tools: 2, New: 2})
-			equal(t, "revision", string(d.Protocol), era)
-			equal(t, "the agent has a tool before the review", slices.Contains(s.agent.ToolNames(), "shop_echo"), false)
+			testenv.Equal(t, "status", d.Status, connector.NeedsReview)
+			testenv.Equal(t, "counts", d.Counts, connector.Counts{Tools: 2, New: 2})
+			testenv.Equal(t, "revision", string(d.Protocol), era)
+			testenv.Equal(t, "the agent has a tool before the review", slices.Contains(s.agent.ToolNames(), "shop_echo"), false)
 
 			s.g.Must("connector", "accept", "acme", "--yes")
 			s.wantStatus(connector.OK)
 			testenv.Contains(t, strings.Join(s.agent.ToolNames(), " "), "shop_echo", "shop_pay")
-			equal(t, "another agent has a tool", slices.Contains(other.ToolNames(), "shop_echo"), false)
-			equal(t, "result", s.agent.Call("shop_echo", `{"a":1}`).Text(), `{"a":1}`)
+			testenv.Equal(t, "another agent has a tool", slices.Contains(other.ToolNames(), "shop_echo"), false)
+			testenv.Equal(t, "result", s.agent.Call("shop_echo", `{"a":1}`).Text(), `{"a":1}`)
 			testenv.Contains(t, s.g.Must("connector", "test", "acme"), "Connection OK")
-			equal(t, "resource", s.last(oauthtest.Exchange).Get("resource"), s.server.URL)
+			testenv.Equal(t, "resource", s.last(oauthtest.Exchange).Get("resource"), s.server.URL)
 
-			equal(t, "grants", s.issuer.Grants(), 1)
+			testenv.Equal(t, "grants", s.issuer.Grants(), 1)
 			s.g.Must("connector", "remove", "acme", "--yes")
-			equal(t, "grants after Remove", s.issuer.Grants(), 0)
+			testenv.Equal(t, "grants after Remove", s.issuer.Grants(), 0)
 			testenv.Contains(t, strings.Join(s.actions(), " "), "connector.add", "connector.begin-sign-in", "connector.sign-in", "connector.remove")
 		})
 	}
@@ -108,20 +108,20 @@ func TestReconnectHandsItToSomeoneElse(t *testing.T) {
 	s.g.Must("setting", "set", "approval-hold", "0s")
 	s.add()
 	review := s.signInAs("ann@example.com", "person", "setup").want(http.StatusOK, "ann@example.com", "acme_pay", "Reconnect")
-	equal(t, "the callback leads to", review.Request.URL.Path, connector.Path("default", "acme"))
-	equal(t, "signed in by", s.show().SignedInBy, "ann@example.com")
+	testenv.Equal(t, "the callback leads to", review.Request.URL.Path, connector.Path("default", "acme"))
+	testenv.Equal(t, "signed in by", s.show().SignedInBy, "ann@example.com")
 	s.g.Must("connector", "accept", "acme", "--yes")
 	id, _ := s.agent.Call("acme_pay", "{}").Result.Meta["toolwicket/approval"].(string)
 	s.wantCall("")
 
 	s.issuer.Deny(true)
 	newBrowser(t).open(s.link()).wantRefusal("access_denied")
-	equal(t, "signed in by, after a refusal", s.show().SignedInBy, "ann@example.com")
+	testenv.Equal(t, "signed in by, after a refusal", s.show().SignedInBy, "ann@example.com")
 	s.wantCall("")
 	s.issuer.Deny(false)
 
 	s.signInAs("bob@example.com", "member", "invite", "--role", "admin").want(http.StatusOK)
-	equal(t, "signed in by", s.show().SignedInBy, "bob@example.com")
+	testenv.Equal(t, "signed in by", s.show().SignedInBy, "bob@example.com")
 	s.wantCall("")
 	s.wantCount(oauthtest.Register, 1)
 
@@ -131,13 +131,13 @@ func TestReconnectHandsItToSomeoneElse(t *testing.T) {
 		s.g.JSON(&a, "approval", "show", id)
 		return a.State == approval.Failed || a.State == approval.Done
 	})
-	equal(t, "the approval", a.State, approval.Failed)
+	testenv.Equal(t, "the approval", a.State, approval.Failed)
 	var tokens []string
 	for _, call := range s.server.Calls() {
-		equal(t, "the tool called", call.Params.Name, "echo")
+		testenv.Equal(t, "the tool called", call.Params.Name, "echo")
 		tokens = append(tokens, call.HTTP.Header.Get("Authorization"))
 	}
-	equal(t, "different tokens used", len(slices.Compact(tokens)), 2)
+	testenv.Equal(t, "different tokens used", len(slices.Compact(tokens)), 2)
 }
 
 func TestReconnectOutlivesTheOldGrant(t *testing.T) {
@@ -178,14 +178,14 @@ func TestStepUp(t *testing.T) {
 		server:     mcptest.Options{Tools: []string{mcptest.Tool("echo", true), mcptest.Tool("audit", true)}},
 	})
 	r := s.agent.Call("acme_audit", "{}")
-	equal(t, "code", r.Code(), "needs_sign_in")
+	testenv.Equal(t, "code", r.Code(), "needs_sign_in")
 	testenv.Contains(t, r.Text(), "admin")
 	s.wantCall("")
 	s.wantCount(oauthtest.Refresh, 0)
 
 	s.signIn()
-	equal(t, "scope", s.last(oauthtest.Authorize).Get("scope"), "read admin")
-	equal(t, "result", s.agent.Call("acme_audit", "{}").Text(), "{}")
+	testenv.Equal(t, "scope", s.last(oauthtest.Authorize).Get("scope"), "read admin")
+	testenv.Equal(t, "result", s.agent.Call("acme_audit", "{}").Text(), "{}")
 }
 
 func TestMetadataDocument(t *testing.T) {
@@ -196,7 +196,7 @@ func TestMetadataDocument(t *testing.T) {
 		node:   []nodetest.Option{func(c *node.Config) { c.ClientMetadataURL = hosted }},
 	})
 	s.wantCount(oauthtest.Register, 0)
-	equal(t, "client", s.last(oauthtest.Authorize).Get("client_id"), hosted)
+	testenv.Equal(t, "client", s.last(oauthtest.Authorize).Get("client_id"), hosted)
 
 	describe := func(g *nodetest.Gateway) []any {
 		var d doc
@@ -205,9 +205,9 @@ func TestMetadataDocument(t *testing.T) {
 		}
 		return []any{d["client_id"], d["redirect_uris"]}
 	}
-	equal(t, "the document", describe(s.g), []any{hosted, []any{s.g.URL + callbackPath}})
+	testenv.Equal(t, "the document", describe(s.g), []any{hosted, []any{s.g.URL + callbackPath}})
 	public := nodetest.StartBare(t, func(c *node.Config) { c.PublicURL = "https://gateway.example" })
-	equal(t, "a public gateway's document", describe(public), []any{public.URL + "/signin/client.json", []any{public.URL + callbackPath}})
+	testenv.Equal(t, "a public gateway's document", describe(public), []any{public.URL + "/signin/client.json", []any{public.URL + callbackPath}})
 }
 
 const clientSecret = "given-5f2a91c7e3"
@@ -264,5 +264,5 @@ func TestTheOfficialSDKsAuthorizationServer(t *testing.T) {
 	s.wantStatus(connector.WaitsForSignIn)
 	s.signInAndAccept()
 	s.g.Restart()
-	equal(t, "what the server knows of the token", s.wantCall("").Text(), "mcp:tools at "+address)
+	testenv.Equal(t, "what the server knows of the token", s.wantCall("").Text(), "mcp:tools at "+address)
 }

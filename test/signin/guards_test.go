@@ -87,7 +87,7 @@ func TestACredentialFollowsNoRedirect(t *testing.T) {
 	s.issuer.ExpireTokens()
 	s.wantCall("sign_in_failed")
 	s.g.Must("connector", "remove", "acme", "--yes")
-	equal(t, "requests elsewhere", elsewhere.got(), nil)
+	testenv.Equal(t, "requests elsewhere", elsewhere.got(), nil)
 }
 
 func TestACredentialFollowsNoEditToAnotherOrigin(t *testing.T) {
@@ -95,7 +95,7 @@ func TestACredentialFollowsNoEditToAnotherOrigin(t *testing.T) {
 	wantStrangers := func(server *mcptest.Server) {
 		t.Helper()
 		for _, r := range server.Requests("") {
-			equal(t, "credentials sent", r.HTTP.Header.Get("Authorization")+r.HTTP.Header.Get("X-Key"), "")
+			testenv.Equal(t, "credentials sent", r.HTTP.Header.Get("Authorization")+r.HTTP.Header.Get("X-Key"), "")
 		}
 	}
 	s := connected(t, setup{}, "--sign-in", "--header-file", writeFile(t, "X-Key: key"))
@@ -112,7 +112,7 @@ func TestACredentialFollowsNoEditToAnotherOrigin(t *testing.T) {
 	s.wantStatus(connector.WaitsForSignIn)
 	s.wantCall("needs_sign_in")
 	wantStrangers(moved)
-	equal(t, "grants", s.issuer.Grants(), 0)
+	testenv.Equal(t, "grants", s.issuer.Grants(), 0)
 	s.signIn()
 	s.wantCall("")
 }
@@ -138,13 +138,13 @@ func TestAClientsSecretFollowsNoChangeOfIssuer(t *testing.T) {
 			s.g.Fails("credentials_rejected", "connector", "signin", "acme")
 		}
 	}
-	equal(t, "requests to the other issuer", other.Count(""), other.Count(oauthtest.Metadata))
+	testenv.Equal(t, "requests to the other issuer", other.Count(""), other.Count(oauthtest.Metadata))
 }
 
 func TestAddressesInMetadataPassTheGuard(t *testing.T) {
 	t.Parallel()
 	unlisted := newSink(t)
-	t.Cleanup(func() { equal(t, "requests to the unlisted host", unlisted.got(), nil) })
+	t.Cleanup(func() { testenv.Equal(t, "requests to the unlisted host", unlisted.got(), nil) })
 	naming := func(field string) setup {
 		return setup{issuer: oauthtest.Options{EditMetadata: func(d doc) { d[field] = unlisted.URL }}}
 	}

@@ -111,7 +111,7 @@ func TestQuirkResourceIsAParent(t *testing.T) {
 		func(own string) string { return own + "/" },
 	} {
 		s := connected(t, publishing(resource))
-		equal(t, "resource", s.last(oauthtest.Authorize).Get("resource"), resource(s.server.URL))
+		testenv.Equal(t, "resource", s.last(oauthtest.Authorize).Get("resource"), resource(s.server.URL))
 	}
 	s := newSite(t, publishing(func(string) string { return "https://other.example/mcp" }))
 	s.add()
@@ -144,11 +144,11 @@ func TestQuirkResourceIsRejected(t *testing.T) {
 	}}})
 	s.add("--resource", "api://acme")
 	newBrowser(t).open(s.link()).wantRefusal("--no-resource")
-	equal(t, "resource", s.last(oauthtest.Authorize).Get("resource"), "api://acme")
+	testenv.Equal(t, "resource", s.last(oauthtest.Authorize).Get("resource"), "api://acme")
 
 	s.g.Must("connector", "set", "acme", "--no-resource", "--scope", "api://acme/.default")
 	s.signInAndAccept()
-	equal(t, "scope", s.last(oauthtest.Authorize).Get("scope"), "api://acme/.default")
+	testenv.Equal(t, "scope", s.last(oauthtest.Authorize).Get("scope"), "api://acme/.default")
 	s.issuer.ExpireTokens()
 	s.wantCall("")
 }
@@ -175,7 +175,7 @@ func TestQuirkAskingForRefreshTokens(t *testing.T) {
 			protection: oauthtest.Protection{Scopes: []string{"read"}},
 		})
 		testenv.Contains(t, string(s.issuer.Requests(oauthtest.Register)[0].Body), `["authorization_code","refresh_token"]`)
-		equal(t, "scope", s.last(oauthtest.Authorize).Get("scope"), want)
+		testenv.Equal(t, "scope", s.last(oauthtest.Authorize).Get("scope"), want)
 	}
 
 	s := newSite(t, setup{issuer: oauthtest.Options{EditMetadata: func(d doc) { d["authorization_endpoint"] = "https://accounts.google.com/auth" }}})
@@ -194,7 +194,7 @@ func TestQuirkASecretWithoutAMethodAndTokensWith201(t *testing.T) {
 			return tokens(w, r) || r.Kind == oauthtest.Register && writeJSON(w, http.StatusCreated, doc{"client_id": "app", "client_secret": clientSecret})
 		},
 	}})
-	equal(t, "secret", s.last(oauthtest.Exchange).Get("client_secret"), clientSecret)
+	testenv.Equal(t, "secret", s.last(oauthtest.Exchange).Get("client_secret"), clientSecret)
 }
 
 func TestQuirkNoExpiryAndNoNewRefreshToken(t *testing.T) {
@@ -206,7 +206,7 @@ func TestQuirkNoExpiryAndNoNewRefreshToken(t *testing.T) {
 		s.issuer.ExpireTokens()
 		sent := len(s.server.Calls())
 		s.wantCall("")
-		equal(t, "times sent", len(s.server.Calls())-sent, 2)
+		testenv.Equal(t, "times sent", len(s.server.Calls())-sent, 2)
 	}
 
 	s = connected(t, setup{issuer: oauthtest.Options{Lifetime: -1, NoRefresh: true}})
@@ -223,6 +223,6 @@ func TestACallIsResentOnlyOnce(t *testing.T) {
 	}}})
 	refusing.Store(true)
 	s.wantCall("needs_sign_in")
-	equal(t, "calls", len(s.server.Calls()), 1+2)
+	testenv.Equal(t, "calls", len(s.server.Calls()), 1+2)
 	s.wantCount(oauthtest.Refresh, 1)
 }

@@ -46,7 +46,7 @@ func onEach(t *testing.T, test func(*site, []*mcptest.Client)) {
 		shared := nodetest.OnPostgres(t)
 		s := connected(t, setup{node: []nodetest.Option{shared}})
 		other := nodetest.StartBare(t, shared).Client(s.token, mcptest.Modern)
-		equal(t, "a result at the other node", other.Call(echo, "{}").Text(), "{}")
+		testenv.Equal(t, "a result at the other node", other.Call(echo, "{}").Text(), "{}")
 		test(s, []*mcptest.Client{s.agent, other})
 	})
 }
@@ -71,7 +71,7 @@ func TestFiftyCallsCauseOneRefresh(t *testing.T) {
 		release()
 		wait()
 		s.wantCount(oauthtest.Refresh, 1)
-		equal(s.T, "reuses", s.issuer.Reuses(), 0)
+		testenv.Equal(s.T, "reuses", s.issuer.Reuses(), 0)
 	})
 }
 
@@ -133,12 +133,12 @@ func TestAnEndedGrantWaitsForASignIn(t *testing.T) {
 		s.g.Must("notice", "add", "ops", channel.URL)
 		s.issuer.EndGrants()
 		for _, agent := range slices.Repeat(agents, 3) {
-			equal(s.T, "code", agent.Call(echo, "{}").Code(), "needs_sign_in")
+			testenv.Equal(s.T, "code", agent.Call(echo, "{}").Code(), "needs_sign_in")
 		}
 		s.wantCount(oauthtest.Refresh, 1)
 		s.wantStatus(connector.WaitsForSignIn)
-		equal(s.T, "signed in by", s.show().SignedInBy, "")
-		equal(s.T, "endings recorded", strings.Count(strings.Join(s.actions(), " "), "connector.grant-ended"), 1)
+		testenv.Equal(s.T, "signed in by", s.show().SignedInBy, "")
+		testenv.Equal(s.T, "endings recorded", strings.Count(strings.Join(s.actions(), " "), "connector.grant-ended"), 1)
 		testenv.Eventually(s, "a notice", func() bool { return len(channel.got()) > 0 })
 		testenv.Contains(s.T, channel.got()[0], `"connector.needs_sign_in"`, `"acme"`)
 

@@ -85,7 +85,7 @@ func TestASignInReplacesAnAuthorizationHeader(t *testing.T) {
 	s.add("--header-file", s.g.File("Authorization: Token old\nX-Team: blue"))
 	s.signIn()
 	s.wantCall("")
-	equal(t, "headers", s.show().Headers, []string{"X-Team"})
+	testenv.Equal(t, "headers", s.show().Headers, []string{"X-Team"})
 }
 
 func TestASignInsOptionsTakeOverOnlyWhenItSucceeds(t *testing.T) {
@@ -111,14 +111,14 @@ func TestASignInsOptionsTakeOverOnlyWhenItSucceeds(t *testing.T) {
 
 			stale := s.link()
 			s.g.Must("connector", "set", "acme", "--keep-credential")
-			equal(t, "waiting after it was called off", s.show().Replacing, false)
+			testenv.Equal(t, "waiting after it was called off", s.show().Replacing, false)
 			s.wantCall("")
 			set(clientSecret)
 			newBrowser(t).open(stale).wantRefusal("changed during the sign-in")
 			s.signIn()
 			d := s.show()
-			equal(t, "afterwards", []any{d.Credential, d.Replacing}, []any{"sign_in", false})
-			equal(t, "the client", s.last(oauthtest.Authorize).Get("client_id"), "app")
+			testenv.Equal(t, "afterwards", []any{d.Credential, d.Replacing}, []any{"sign_in", false})
+			testenv.Equal(t, "the client", s.last(oauthtest.Authorize).Get("client_id"), "app")
 			s.issuer.ExpireTokens()
 			s.wantCall("")
 		})
@@ -129,6 +129,6 @@ func TestHeadersGoWithASignIn(t *testing.T) {
 	t.Parallel()
 	s := connected(t, setup{}, "--header-file", writeFile(t, "X-Tenant: north\nX-Toolsets: all"))
 	calls := s.server.Requests("tools/call")
-	equal(t, "the tenant", calls[len(calls)-1].HTTP.Header.Get("X-Tenant"), "north")
+	testenv.Equal(t, "the tenant", calls[len(calls)-1].HTTP.Header.Get("X-Tenant"), "north")
 	testenv.Contains(t, s.g.Fails("credentials_rejected", "connector", "check", s.server.URL, "--header-file", s.g.File("X-Api-Key: mistyped")), "--sign-in")
 }

@@ -11,7 +11,6 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
-	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -111,7 +110,7 @@ func (s *site) show() (d connector.Detail) {
 
 func (s *site) wantStatus(want string) {
 	s.Helper()
-	equal(s.T, "status", s.show().Status, want)
+	testenv.Equal(s.T, "status", s.show().Status, want)
 }
 
 // wantCall calls echo, and checks the failure's code: "" for the server's result.
@@ -126,7 +125,7 @@ func (s *site) wantCall(code string) *mcptest.Response {
 
 func (s *site) wantCount(kind oauthtest.Kind, want int) {
 	s.Helper()
-	equal(s.T, string(kind)+" requests", s.issuer.Count(kind), want)
+	testenv.Equal(s.T, string(kind)+" requests", s.issuer.Count(kind), want)
 }
 
 // last returns the form of the issuer's latest request of a kind.
@@ -275,11 +274,4 @@ func (s *sink) got() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return append([]string(nil), s.bodies...)
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolwicket/toolwicket/internal/core/fault"
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/tooldef/rawjson"
 )
 
@@ -70,7 +71,7 @@ func sortRequired(schema rawjson.Value) {
 		slices.SortFunc(names, func(a, b rawjson.Value) int { return bytes.Compare(a, b) })
 		ordered = append(ordered[:0], '[')
 		for _, name := range names {
-			ordered = append(appendComma(ordered), name...)
+			ordered = append(mcp.Comma(ordered), name...)
 		}
 		copy(value, ordered)
 	})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/tooldef/rawjson"
 )
 
@@ -81,10 +82,10 @@ func (l Listing) appendProperties(dst []byte, properties rawjson.Value) []byte {
 		}
 	}
 	if len(l.Accounts) > 0 {
-		dst = appendString(appendComma(dst), l.AccountArg)
+		dst = appendString(mcp.Comma(dst), l.AccountArg)
 		dst = append(dst, `:{"type":"string","description":"The connected account to use.","enum":[`...)
 		for _, account := range l.Accounts {
-			dst = appendString(appendComma(dst), account)
+			dst = appendString(mcp.Comma(dst), account)
 		}
 		dst = append(dst, `]}`...)
 	}
@@ -94,9 +95,9 @@ func (l Listing) appendProperties(dst []byte, properties rawjson.Value) []byte {
 func (l Listing) appendRequired(dst []byte, required rawjson.Value) []byte {
 	dst = append(dst, '[')
 	for name := range required.Elements() {
-		dst = append(appendComma(dst), name...)
+		dst = append(mcp.Comma(dst), name...)
 	}
-	return append(appendString(appendComma(dst), l.AccountArg), ']')
+	return append(appendString(mcp.Comma(dst), l.AccountArg), ']')
 }
 
 // AccountArg names the argument by which an agent picks an account: "account",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/tooldef/rawjson"
 )
 
@@ -133,7 +134,7 @@ func appendElements(dst []byte, array rawjson.Value, appendOne func(dst []byte, 
 	dst = append(dst, '[')
 	i := 0
 	for element := range array.Elements() {
-		dst = appendOne(appendComma(dst), i, element)
+		dst = appendOne(mcp.Comma(dst), i, element)
 		i++
 	}
 	return append(dst, ']')

@@ -1,18 +1,14 @@
 package tooldef
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"github.com/go-json-experiment/json/jsontext"
 
-// appendComma separates the next item from the last one in an open container.
-func appendComma(dst []byte) []byte {
-	if last := dst[len(dst)-1]; last == '{' || last == '[' {
-		return dst
-	}
-	return append(dst, ',')
-}
+	"github.com/toolwicket/toolwicket/internal/core/mcp"
+)
 
 // appendName starts a member of an open object. The name is already quoted.
 func appendName[Quoted ~string | ~[]byte](dst []byte, name Quoted) []byte {
-	return append(append(appendComma(dst), name...), ':')
+	return append(append(mcp.Comma(dst), name...), ':')
 }
 
 func appendString(dst []byte, s string) []byte {

@@ -14,7 +14,7 @@ func TestAuthorizeURLOverridesTheEndpointsQuery(t *testing.T) {
 	t.Parallel()
 	au := &oauth.Authority{AuthorizeURL: "https://as.example/a?tenant=1&redirect_uri=x&resource=x#f", PKCE: true, Scopes: []string{"b", "c"}}
 	got := testenv.Must(new(oauth.Agent).AuthorizeURL(au, &oauth.Client{ID: "app", RedirectURL: redirectURL}, "s", verifier, []string{"a", "b"}))(t)
-	equal(t, "address", got, "https://as.example/a?"+url.Values{
+	testenv.Equal(t, "address", got, "https://as.example/a?"+url.Values{
 		"tenant": {"1"}, "response_type": {"code"}, "client_id": {"app"}, "redirect_uri": {redirectURL}, "state": {"s"}, "scope": {"a b c"},
 		"code_challenge": {"E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM"}, "code_challenge_method": {"S256"},
 	}.Encode())
@@ -42,8 +42,8 @@ func TestStepUpKeepsEarlierScopes(t *testing.T) {
 	w.wantCall(http.StatusForbidden)
 	w.signIn(oauth.Options{})
 	w.wantCall(http.StatusOK)
-	equal(t, "scopes", w.tokens.Scopes, []string{"read", "write"})
-	equal(t, "registrations", w.issuer.Count(oauthtest.Register), 1)
+	testenv.Equal(t, "scopes", w.tokens.Scopes, []string{"read", "write"})
+	testenv.Equal(t, "registrations", w.issuer.Count(oauthtest.Register), 1)
 }
 
 func TestADeniedSignInSaysSo(t *testing.T) {
@@ -84,7 +84,7 @@ func TestCheckCallback(t *testing.T) {
 			au := &oauth.Authority{Issuer: "https://as.example", AuthorizeURL: "https://as.example/a", SendsIssuer: tt.promised}
 			code, err := au.CheckCallback(testenv.Must(url.ParseQuery(tt.query))(t))
 			if tt.want == "" {
-				equal(t, "code", testenv.Must(code, err)(t), "canary")
+				testenv.Equal(t, "code", testenv.Must(code, err)(t), "canary")
 				return
 			}
 			fails(t, err, oauth.SignInFailed, tt.want)

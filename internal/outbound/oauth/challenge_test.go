@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/toolwicket/toolwicket/internal/outbound/oauth"
+	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
 func TestParseChallenge(t *testing.T) {
@@ -24,6 +25,6 @@ func TestParseChallenge(t *testing.T) {
 		{`Bearer error="e", scope="unfinished`, oauth.Challenge{Error: "e"}},
 	}
 	for _, tt := range tests {
-		equal(t, tt.headers, oauth.ParseChallenge(strings.Split(tt.headers, "\n")), tt.want)
+		testenv.Equal(t, tt.headers, oauth.ParseChallenge(strings.Split(tt.headers, "\n")), tt.want)
 	}
 }

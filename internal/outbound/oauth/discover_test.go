@@ -22,7 +22,7 @@ func TestDiscoverAsksNoMoreThanItNeeds(t *testing.T) {
 	for _, r := range w.issuer.Requests("") {
 		paths = append(paths, r.HTTP.URL.Path)
 	}
-	equal(t, "paths", paths, []string{"/mcp", "/custom.json", issuerPath + "/t", openIDPath + "/t", "/t" + openIDPath})
+	testenv.Equal(t, "paths", paths, []string{"/mcp", "/custom.json", issuerPath + "/t", openIDPath + "/t", "/t" + openIDPath})
 }
 
 func TestDiscoverChoosesScopes(t *testing.T) {
@@ -41,7 +41,7 @@ func TestDiscoverChoosesScopes(t *testing.T) {
 	w := newWorld(t, oauthtest.Options{}, oauthtest.Protection{Scopes: []string{"published"}})
 	for _, tt := range tests {
 		au := testenv.Must(w.Discover(t.Context(), w.server, tt.challenge, oauth.Options{Scopes: tt.given}))(t)
-		equal(t, tt.name, au.Scopes, tt.want)
+		testenv.Equal(t, tt.name, au.Scopes, tt.want)
 	}
 }
 
@@ -63,10 +63,10 @@ func TestDiscoverFailures(t *testing.T) {
 		t.Parallel()
 		w := newWorld(t, oauthtest.Options{}, oauthtest.Protection{})
 		w.Agent = newAgent(t, w.server.Host)
-		equal(t, "offered", w.Offered(t.Context(), w.server, oauth.Challenge{}), true)
+		testenv.Equal(t, "offered", w.Offered(t.Context(), w.server, oauth.Challenge{}), true)
 		_, err := w.discover(oauth.Options{})
 		fails(t, err, fault.HostNotAllowed, "toolwicket host allow")
-		equal(t, "requests to the issuer", w.issuer.Count(""), 0)
+		testenv.Equal(t, "requests to the issuer", w.issuer.Count(""), 0)
 	})
 	for _, endpoint := range []string{"authorization_endpoint", "token_endpoint", "registration_endpoint", "revocation_endpoint"} {
 		t.Run("a script as "+endpoint, func(t *testing.T) {
@@ -87,13 +87,13 @@ func TestDiscoverWithNoMetadata(t *testing.T) {
 		c := testenv.Must(a.Identify(t.Context(), au, oauth.Options{}, nil))(t)
 		code := testenv.Must(au.CheckCallback(oauthtest.Visit(t, testenv.Must(a.AuthorizeURL(au, c, "state", verifier, nil))(t)).Query()))(t)
 		testenv.Must(a.Exchange(t.Context(), au, c, code, verifier))(t)
-		equal(t, "resource", au.Resource, issuer.URL)
-		equal(t, "grants", issuer.Grants(), 1)
+		testenv.Equal(t, "resource", au.Resource, issuer.URL)
+		testenv.Equal(t, "grants", issuer.Grants(), 1)
 	})
 	t.Run("uses the confirmed issuer", func(t *testing.T) {
 		t.Parallel()
 		issuer := oauthtest.NewServer(t, oauthtest.Options{})
 		au := testenv.Must(newAgent(t, "127.0.0.1").Discover(t.Context(), site(t, nil), oauth.Challenge{}, oauth.Options{Issuer: issuer.URL}))(t)
-		equal(t, "token endpoint", au.TokenURL, issuer.URL+"/token")
+		testenv.Equal(t, "token endpoint", au.TokenURL, issuer.URL+"/token")
 	})
 }

@@ -39,7 +39,7 @@ func TestIdentifyPrefersInOrder(t *testing.T) {
 				tt.known(known)
 			}
 			want.ID = tt.want
-			equal(t, "client", *testenv.Must(w.Identify(t.Context(), testenv.Must(w.discover(oauth.Options{}))(t), oauth.Options{ClientID: tt.given}, known))(t), want)
+			testenv.Equal(t, "client", *testenv.Must(w.Identify(t.Context(), testenv.Must(w.discover(oauth.Options{}))(t), oauth.Options{ClientID: tt.given}, known))(t), want)
 		})
 	}
 }
@@ -58,10 +58,10 @@ func TestAClientStaysWithItsIssuer(t *testing.T) {
 	_, err = w.Refresh(t.Context(), au, old, tokens)
 	fails(t, err, oauth.IssuerMismatch)
 	fails(t, w.Revoke(t.Context(), au, old, tokens), oauth.IssuerMismatch)
-	equal(t, "requests besides metadata", w.issuer.Count(""), w.issuer.Count(oauthtest.Metadata))
+	testenv.Equal(t, "requests besides metadata", w.issuer.Count(""), w.issuer.Count(oauthtest.Metadata))
 
 	o.Issuer = au.Issuer
-	equal(t, "issuer once confirmed", testenv.Must(w.Identify(t.Context(), au, o, old))(t).Issuer, au.Issuer)
+	testenv.Equal(t, "issuer once confirmed", testenv.Must(w.Identify(t.Context(), au, o, old))(t).Issuer, au.Issuer)
 }
 
 func TestIdentifyFailures(t *testing.T) {
@@ -81,7 +81,7 @@ func TestMetadataDocument(t *testing.T) {
 	for redirect, kind := range map[string]string{redirectURL: "web", "http://localhost:1/cb": "native", "http://127.0.0.1/cb": "native", "http://[::1]:1/cb": "native"} {
 		var got doc
 		succeeds(t, json.Unmarshal((&oauth.Agent{RedirectURL: redirect, MetadataURL: documentURL}).MetadataDocument(), &got))
-		equal(t, redirect, got, doc{
+		testenv.Equal(t, redirect, got, doc{
 			"client_id": documentURL, "client_name": "Toolwicket", "application_type": kind, "redirect_uris": []any{redirect},
 			"grant_types": []any{"authorization_code", "refresh_token"}, "response_types": []any{"code"}, "token_endpoint_auth_method": "none",
 		})

@@ -46,9 +46,9 @@ func TestQuirkMetadataIsFoundWithoutAChallenge(t *testing.T) {
 			a, server := newAgent(t, "127.0.0.1"), site(t, tt.pages)
 			for _, c := range []oauth.Challenge{{}, {ResourceMetadata: server.String() + "/stale"}} {
 				au := testenv.Must(a.Discover(t.Context(), server, c, oauth.Options{}))(t)
-				equal(t, "token endpoint", au.TokenURL, "http://"+server.Host+tt.token)
-				equal(t, "resource", au.Resource, server.String())
-				equal(t, "offered", a.Offered(t.Context(), server, c), tt.offered)
+				testenv.Equal(t, "token endpoint", au.TokenURL, "http://"+server.Host+tt.token)
+				testenv.Equal(t, "resource", au.Resource, server.String())
+				testenv.Equal(t, "offered", a.Offered(t.Context(), server, c), tt.offered)
 			}
 		})
 	}
@@ -58,8 +58,8 @@ func TestQuirkGoogleChallengesOnlyCalls(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, oauthtest.Options{}, oauthtest.Protection{OnlyCalls: true, NoChallenge: true, Scopes: []string{"mail"}})
 	status, challenge := w.send("tools/list")
-	equal(t, "status of a list", status, http.StatusOK)
-	equal(t, "offered", w.Offered(t.Context(), w.server, challenge), true)
+	testenv.Equal(t, "status of a list", status, http.StatusOK)
+	testenv.Equal(t, "offered", w.Offered(t.Context(), w.server, challenge), true)
 	w.wantCall(http.StatusUnauthorized)
 	w.signIn(oauth.Options{})
 	w.wantCall(http.StatusOK)
@@ -76,13 +76,13 @@ func TestQuirkResourceIsAParentAndIsSentUnchanged(t *testing.T) {
 			if !accepted {
 				_, err := w.discover(oauth.Options{})
 				fails(t, err, oauth.ResourceMismatch, "--resource")
-				equal(t, "requests to the issuer", w.issuer.Count(""), 0)
+				testenv.Equal(t, "requests to the issuer", w.issuer.Count(""), 0)
 				return
 			}
 			w.signIn(oauth.Options{})
 			succeeds(t, w.refresh())
 			for _, kind := range []oauthtest.Kind{oauthtest.Authorize, oauthtest.Exchange, oauthtest.Refresh} {
-				equal(t, string(kind), w.last(kind).Form["resource"], []string{w.origin() + path})
+				testenv.Equal(t, string(kind), w.last(kind).Form["resource"], []string{w.origin() + path})
 			}
 		})
 	}
@@ -116,7 +116,7 @@ func TestQuirkIssuerDiffers(t *testing.T) {
 				o.Issuer = claimed
 			}
 			w.signIn(o)
-			equal(t, "issuer", w.au.Issuer, claimed)
+			testenv.Equal(t, "issuer", w.au.Issuer, claimed)
 
 			_, err := w.discover(oauth.Options{Issuer: "https://pinned.example"})
 			fails(t, err, oauth.IssuerMismatch, claimed, "https://pinned.example")
@@ -141,9 +141,9 @@ func TestQuirkEntraRejectsResource(t *testing.T) {
 			tt.options.Scopes = []string{"api://app/.default"}
 			w.signIn(tt.options)
 			succeeds(t, w.refresh())
-			equal(t, "scope", w.last(oauthtest.Authorize).Form.Get("scope"), "api://app/.default")
+			testenv.Equal(t, "scope", w.last(oauthtest.Authorize).Form.Get("scope"), "api://app/.default")
 			for _, kind := range []oauthtest.Kind{oauthtest.Authorize, oauthtest.Exchange, oauthtest.Refresh} {
-				equal(t, string(kind), w.last(kind).Form["resource"], tt.want)
+				testenv.Equal(t, string(kind), w.last(kind).Form["resource"], tt.want)
 			}
 			w.issuer.Fail(oauthtest.Refresh, 400, `{"error":"invalid_request","error_description":"AADSTS901002: no 'resource', please"}`)
 			fails(t, w.refresh(), oauth.SignInFailed, "--no-resource")
@@ -173,7 +173,7 @@ func TestQuirkRegistrationIsMissingOrRefused(t *testing.T) {
 
 			w.signIn(oauth.Options{ClientID: "app", ClientSecret: "s3cret"})
 			w.wantCall(http.StatusOK)
-			equal(t, "registrations", w.issuer.Count(oauthtest.Register), min(1, tt.status))
+			testenv.Equal(t, "registrations", w.issuer.Count(oauthtest.Register), min(1, tt.status))
 		})
 	}
 }
@@ -196,20 +196,20 @@ func TestQuirkRefreshTokensMustBeAskedFor(t *testing.T) {
 			w := newWorld(t, oauthtest.Options{EditMetadata: func(d doc) { d["scopes_supported"] = tt.advertised }}, oauthtest.Protection{Scopes: tt.published})
 			w.signIn(oauth.Options{})
 			asked := w.last(oauthtest.Authorize).Form
-			equal(t, "scope", asked["scope"], tt.want)
-			equal(t, "Google's parameters", asked.Has("access_type") || asked.Has("prompt"), false)
+			testenv.Equal(t, "scope", asked["scope"], tt.want)
+			testenv.Equal(t, "Google's parameters", asked.Has("access_type") || asked.Has("prompt"), false)
 
 			var registered doc
 			succeeds(t, json.Unmarshal(w.last(oauthtest.Register).Body, &registered))
-			equal[any](t, "grants", registered["grant_types"], []any{"authorization_code", "refresh_token"})
+			testenv.Equal[any](t, "grants", registered["grant_types"], []any{"authorization_code", "refresh_token"})
 		})
 	}
 	t.Run("Google", func(t *testing.T) {
 		t.Parallel()
 		au := &oauth.Authority{AuthorizeURL: "https://accounts.google.com/o/oauth2/v2/auth", PKCE: true}
 		asked := testenv.Must(url.Parse(testenv.Must(new(oauth.Agent).AuthorizeURL(au, &oauth.Client{}, "state", verifier, nil))(t)))(t).Query()
-		equal(t, "access_type", asked.Get("access_type"), "offline")
-		equal(t, "prompt", asked.Get("prompt"), "consent")
+		testenv.Equal(t, "access_type", asked.Get("access_type"), "offline")
+		testenv.Equal(t, "prompt", asked.Get("prompt"), "consent")
 	})
 }
 
@@ -229,7 +229,7 @@ func TestQuirkSupabaseNamesNoMethodAndAnswers201(t *testing.T) {
 
 			w.issuer.Fail(oauthtest.Refresh, 201, `{"access_token":"created"}`)
 			succeeds(t, w.refresh())
-			equal(t, "access token", w.tokens.Access, "created")
+			testenv.Equal(t, "access token", w.tokens.Access, "created")
 		})
 	}
 }
@@ -244,12 +244,12 @@ func TestQuirkNotionEndsTheGrantOnReuse(t *testing.T) {
 		succeeds(t, w.refresh())
 		w.wantCall(http.StatusOK)
 	}
-	equal(t, "refreshes", w.issuer.Count(oauthtest.Refresh), 3)
-	equal(t, "reuses", w.issuer.Reuses(), 0)
+	testenv.Equal(t, "refreshes", w.issuer.Count(oauthtest.Refresh), 3)
+	testenv.Equal(t, "reuses", w.issuer.Reuses(), 0)
 
 	_, err := w.Refresh(t.Context(), w.au, w.client, first)
-	equal(t, "ended", errors.Is(err, oauth.ErrGrantEnded), true)
-	equal(t, "reuses", w.issuer.Reuses(), 1)
+	testenv.Equal(t, "ended", errors.Is(err, oauth.ErrGrantEnded), true)
+	testenv.Equal(t, "reuses", w.issuer.Reuses(), 1)
 	w.wantCall(http.StatusUnauthorized)
 }
 
@@ -282,9 +282,9 @@ func TestQuirkOnlyARefusalEndsTheGrant(t *testing.T) {
 			restore := w.issuer.Fail(oauthtest.Refresh, tt.status, tt.body)
 			err := w.refresh()
 			fails(t, err, tt.code)
-			equal(t, "ended", errors.Is(err, oauth.ErrGrantEnded), tt.ended)
-			equal(t, "client unknown", errors.Is(err, oauth.ErrClientUnknown), tt.unknown)
-			equal(t, "requests", w.issuer.Count(oauthtest.Refresh), 1)
+			testenv.Equal(t, "ended", errors.Is(err, oauth.ErrGrantEnded), tt.ended)
+			testenv.Equal(t, "client unknown", errors.Is(err, oauth.ErrClientUnknown), tt.unknown)
+			testenv.Equal(t, "requests", w.issuer.Count(oauthtest.Refresh), 1)
 			restore()
 			succeeds(t, w.refresh())
 		})
@@ -300,8 +300,8 @@ func TestQuirkOnlyARefusalEndsTheGrant(t *testing.T) {
 		}})
 		err := w.refresh()
 		fails(t, err, fault.Unreachable)
-		equal(t, "ended", errors.Is(err, oauth.ErrGrantEnded), false)
-		equal(t, "requests", w.issuer.Count(oauthtest.Refresh), 1)
+		testenv.Equal(t, "ended", errors.Is(err, oauth.ErrGrantEnded), false)
+		testenv.Equal(t, "requests", w.issuer.Count(oauthtest.Refresh), 1)
 	})
 }
 
@@ -310,15 +310,15 @@ func TestQuirkSlackOmitsExpiryAndRefreshToken(t *testing.T) {
 	w := signedIn(t, oauthtest.Options{Lifetime: -1, NoRotation: true})
 	first := w.tokens
 	succeeds(t, w.refresh())
-	equal(t, "no expiry", first.Expiry.IsZero() && w.tokens.Expiry.IsZero(), true)
-	equal(t, "refresh token", w.tokens.Refresh, first.Refresh)
-	equal(t, "new access token", w.tokens.Access != first.Access, true)
+	testenv.Equal(t, "no expiry", first.Expiry.IsZero() && w.tokens.Expiry.IsZero(), true)
+	testenv.Equal(t, "refresh token", w.tokens.Refresh, first.Refresh)
+	testenv.Equal(t, "new access token", w.tokens.Access != first.Access, true)
 
 	w = signedIn(t, oauthtest.Options{NoRefresh: true})
 	err := w.refresh()
 	fails(t, err, fault.NeedsSignIn)
-	equal(t, "ended", errors.Is(err, oauth.ErrGrantEnded), true)
-	equal(t, "requests", w.issuer.Count(oauthtest.Refresh), 0)
+	testenv.Equal(t, "ended", errors.Is(err, oauth.ErrGrantEnded), true)
+	testenv.Equal(t, "requests", w.issuer.Count(oauthtest.Refresh), 0)
 }
 
 func TestQuirkEveryRequestHasOurUserAgentAndABareType(t *testing.T) {
@@ -327,8 +327,8 @@ func TestQuirkEveryRequestHasOurUserAgentAndABareType(t *testing.T) {
 	succeeds(t, w.refresh())
 	succeeds(t, w.Revoke(t.Context(), w.au, w.client, w.tokens))
 	for _, kind := range []oauthtest.Kind{oauthtest.Metadata, oauthtest.Register, oauthtest.Exchange, oauthtest.Refresh, oauthtest.Revoke} {
-		equal(t, string(kind), w.last(kind).HTTP.UserAgent(), userAgent)
-		equal(t, string(kind), w.last(kind).HTTP.Header.Get("Accept"), "application/json")
+		testenv.Equal(t, string(kind), w.last(kind).HTTP.UserAgent(), userAgent)
+		testenv.Equal(t, string(kind), w.last(kind).HTTP.Header.Get("Accept"), "application/json")
 	}
-	equal(t, "type", w.last(oauthtest.Register).HTTP.Header.Get("Content-Type"), "application/json")
+	testenv.Equal(t, "type", w.last(oauthtest.Register).HTTP.Header.Get("Content-Type"), "application/json")
 }

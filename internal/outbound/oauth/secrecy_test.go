@@ -36,7 +36,7 @@ func TestValuesAreStoredWholeButPrintNoSecret(t *testing.T) {
 
 		restored := reflect.New(value.Type()).Interface()
 		succeeds(t, json.Unmarshal(testenv.Must(json.Marshal(v))(t), restored))
-		equal(t, "restored", restored, v)
+		testenv.Equal(t, "restored", restored, v)
 	}
 }
 
@@ -49,10 +49,10 @@ func TestTheServersQueryIsNeverSent(t *testing.T) {
 		w := newWorld(t, oauthtest.Options{}, oauthtest.Protection{EditMetadata: edit})
 		w.server.RawQuery, w.server.User = "key=canary", url.UserPassword("user", "canary")
 		for _, c := range []oauth.Challenge{{}, {ResourceMetadata: w.origin() + resourcePath + "/mcp?key=canary"}} {
-			equal(t, name, testenv.Must(w.Discover(t.Context(), w.server, c, oauth.Options{}))(t).Resource, w.mcp.URL)
+			testenv.Equal(t, name, testenv.Must(w.Discover(t.Context(), w.server, c, oauth.Options{}))(t).Resource, w.mcp.URL)
 		}
 		for _, r := range w.mcp.Requests("") {
-			equal(t, name, r.HTTP.URL.RawQuery+r.HTTP.Header.Get("Authorization"), "")
+			testenv.Equal(t, name, r.HTTP.URL.RawQuery+r.HTTP.Header.Get("Authorization"), "")
 		}
 	}
 }

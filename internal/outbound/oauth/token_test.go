@@ -35,15 +35,15 @@ func TestAGrantsWholeLife(t *testing.T) {
 			w := newWorld(t, tt.issuer, oauthtest.Protection{})
 			w.MetadataURL = documentURL
 			w.signIn(tt.given)
-			equal(t, "lifetime", time.Until(w.tokens.Expiry).Round(time.Hour), time.Hour)
+			testenv.Equal(t, "lifetime", time.Until(w.tokens.Expiry).Round(time.Hour), time.Hour)
 			succeeds(t, w.refresh())
 			w.wantCall(http.StatusOK)
 
 			succeeds(t, w.Revoke(t.Context(), w.au, w.client, w.tokens))
 			revoked := w.issuer.Requests(oauthtest.Revoke)
-			equal(t, "revoked", []string{revoked[0].Form.Get("token"), revoked[1].Form.Get("token")}, []string{w.tokens.Refresh, w.tokens.Access})
-			equal(t, "grants", w.issuer.Grants(), 0)
-			equal(t, "ended", errors.Is(w.refresh(), oauth.ErrGrantEnded), true)
+			testenv.Equal(t, "revoked", []string{revoked[0].Form.Get("token"), revoked[1].Form.Get("token")}, []string{w.tokens.Refresh, w.tokens.Access})
+			testenv.Equal(t, "grants", w.issuer.Grants(), 0)
+			testenv.Equal(t, "ended", errors.Is(w.refresh(), oauth.ErrGrantEnded), true)
 		})
 	}
 }
@@ -54,12 +54,12 @@ func TestExchangeFailures(t *testing.T) {
 	code := w.approve(oauth.Options{})
 	_, err := w.Exchange(t.Context(), w.au, w.client, code, "another verifier")
 	fails(t, err, oauth.SignInFailed, "invalid_grant")
-	equal(t, "ended", errors.Is(err, oauth.ErrGrantEnded), false)
+	testenv.Equal(t, "ended", errors.Is(err, oauth.ErrGrantEnded), false)
 
 	w.issuer.ForgetClients()
 	_, err = w.Exchange(t.Context(), w.au, w.client, code, verifier)
 	fails(t, err, fault.CredentialsRejected)
-	equal(t, "client unknown", errors.Is(err, oauth.ErrClientUnknown), true)
+	testenv.Equal(t, "client unknown", errors.Is(err, oauth.ErrClientUnknown), true)
 }
 
 func TestTokenAnswers(t *testing.T) {
@@ -78,7 +78,7 @@ func TestTokenAnswers(t *testing.T) {
 	for _, tt := range tests {
 		w.issuer.Fail(oauthtest.Refresh, 200, tt.body)
 		got := testenv.Must(w.Refresh(t.Context(), w.au, w.client, &oauth.Tokens{Refresh: "kept", Expiry: time.Now(), Scopes: []string{"old"}}))(t)
-		equal(t, tt.body, []any{got.Access, got.Refresh, !got.Expiry.IsZero(), got.Scopes}, []any{"new", "kept", tt.expires, tt.scopes})
+		testenv.Equal(t, tt.body, []any{got.Access, got.Refresh, !got.Expiry.IsZero(), got.Scopes}, []any{"new", "kept", tt.expires, tt.scopes})
 	}
 }
 
@@ -94,7 +94,7 @@ func TestClientCredentials(t *testing.T) {
 	}
 	w.tokens = testenv.Must(get("s3cret"))(t)
 	w.wantCall(http.StatusOK)
-	equal(t, "resource", w.last(oauthtest.ClientCredentials).Form.Get("resource"), w.mcp.URL)
+	testenv.Equal(t, "resource", w.last(oauthtest.ClientCredentials).Form.Get("resource"), w.mcp.URL)
 
 	_, err := get("wrong")
 	fails(t, err, fault.CredentialsRejected, "--client-secret-file")
@@ -107,7 +107,7 @@ func TestRevoke(t *testing.T) {
 	w := signedIn(t, oauthtest.Options{NoRevocation: true})
 	before := w.issuer.Count("")
 	succeeds(t, w.Revoke(t.Context(), w.au, w.client, w.tokens))
-	equal(t, "requests with no endpoint", w.issuer.Count(""), before)
+	testenv.Equal(t, "requests with no endpoint", w.issuer.Count(""), before)
 
 	w = signedIn(t, oauthtest.Options{NoRefresh: true})
 	restore := w.issuer.Fail(oauthtest.Revoke, 503, "")

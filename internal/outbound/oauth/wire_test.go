@@ -24,18 +24,18 @@ func TestMetadataFollowsAFewRedirects(t *testing.T) {
 	moved := serve(t, func(rw http.ResponseWriter, r *http.Request) {
 		http.Redirect(rw, r, w.origin()+resourcePath+"/mcp", http.StatusFound)
 	})
-	equal(t, "offered behind the guard", newAgent(t, moved.Host).Offered(t.Context(), moved, oauth.Challenge{}), false)
-	equal(t, "requests past the guard", len(w.mcp.Requests("")), 0)
-	equal(t, "offered", w.Offered(t.Context(), moved, oauth.Challenge{}), true)
-	equal(t, "referer", w.mcp.Requests("")[0].HTTP.Referer(), "")
+	testenv.Equal(t, "offered behind the guard", newAgent(t, moved.Host).Offered(t.Context(), moved, oauth.Challenge{}), false)
+	testenv.Equal(t, "requests past the guard", len(w.mcp.Requests("")), 0)
+	testenv.Equal(t, "offered", w.Offered(t.Context(), moved, oauth.Challenge{}), true)
+	testenv.Equal(t, "referer", w.mcp.Requests("")[0].HTTP.Referer(), "")
 
 	var hops atomic.Int32
 	loop := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		hops.Add(1)
 		http.Redirect(w, r, "/loop", http.StatusFound)
 	})
-	equal(t, "offered by a loop", w.Offered(t.Context(), loop, oauth.Challenge{}), false)
-	equal(t, "requests for four addresses", hops.Load(), 4*6)
+	testenv.Equal(t, "offered by a loop", w.Offered(t.Context(), loop, oauth.Challenge{}), false)
+	testenv.Equal(t, "requests for four addresses", hops.Load(), 4*6)
 }
 
 func TestACredentialFollowsNoRedirectToAnotherOrigin(t *testing.T) {
@@ -49,7 +49,7 @@ func TestACredentialFollowsNoRedirectToAnotherOrigin(t *testing.T) {
 			w.au.TokenURL, w.au.RevokeURL = moved, moved
 			fails(t, w.refresh(), oauth.SignInFailed, fmt.Sprint(status))
 			fails(t, w.Revoke(t.Context(), w.au, w.client, w.tokens), oauth.SignInFailed, fmt.Sprint(status))
-			equal(t, "requests at the other origin", w.issuer.Count(""), before)
+			testenv.Equal(t, "requests at the other origin", w.issuer.Count(""), before)
 		})
 	}
 }
@@ -83,7 +83,7 @@ func TestGzipIsDecodedAndBounded(t *testing.T) {
 		return w.refresh()
 	}
 	succeeds(t, refreshPadded(0))
-	equal(t, "access token", w.tokens.Access, "unzipped")
+	testenv.Equal(t, "access token", w.tokens.Access, "unzipped")
 	fails(t, refreshPadded(1<<20), fault.TooLarge)
 }
 
@@ -101,13 +101,13 @@ func TestGivingUpIsAFailureThatKeepsTheGrant(t *testing.T) {
 	cancel()
 	err := <-done
 	fails(t, err, fault.Unreachable)
-	equal(t, "cancelled", errors.Is(err, context.Canceled), true)
+	testenv.Equal(t, "cancelled", errors.Is(err, context.Canceled), true)
 
 	ctx, cancel = context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	_, err = w.Refresh(ctx, w.au, w.client, w.tokens)
 	fails(t, err, fault.TimedOut)
-	equal(t, "ended", errors.Is(err, oauth.ErrGrantEnded), false)
+	testenv.Equal(t, "ended", errors.Is(err, oauth.ErrGrantEnded), false)
 }
 
 func TestTheGuardsFailureIsPassedOn(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -91,7 +90,7 @@ func (w *world) send(method string) (int, oauth.Challenge) {
 func (w *world) wantCall(status int) {
 	w.t.Helper()
 	got, _ := w.send("tools/call")
-	equal(w.t, "status of a call", got, status)
+	testenv.Equal(w.t, "status of a call", got, status)
 }
 
 func (w *world) discover(o oauth.Options) (*oauth.Authority, error) {
@@ -163,13 +162,6 @@ func succeeds(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("unexpected error: %v", err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
 
