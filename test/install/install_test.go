@@ -57,7 +57,7 @@ func TestTheDebianPackage(t *testing.T) {
 		testenv.Contains(t, u.sh(`. /usr/share/bash-completion/completions/toolwicket; complete -p toolwicket`), "__start_toolwicket")
 		testenv.Contains(t, fails(t, script(`toolwicket-admin version '--$HOME ${USER} %h'`)), "--$HOME ${USER} %h")
 
-		testenv.Contains(t, sh(t, "toolwicket-admin doctor"), "Local servers run on bubblewrap")
+		testenv.Contains(t, u.toolwicket("doctor"), "Local servers run on bubblewrap")
 
 		// An upgrade restarts it, and keeps its settings and data.
 		sh(t, `echo TOOLWICKET_PUBLIC_URL=https://tools.example.com >>/etc/default/toolwicket; dpkg -i "$1"`, deb)
