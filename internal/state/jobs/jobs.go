@@ -24,6 +24,8 @@ const (
 	retryAfter = 5 * time.Second
 	// lockedPause is the wait for a job that another transaction has locked.
 	lockedPause = 20 * time.Millisecond
+	// gathering is how late a job in a lane may start, so that several share the commit that leases them.
+	gathering = 250 * time.Millisecond
 )
 
 // Done is what a handler returns for a job that need not run again.
@@ -88,6 +90,13 @@ func (r *Runner) ScheduleBy(ctx context.Context, tx *store.Tx, kind, key string,
 	return r.wake(ctx, tx, kind, at)
 }
 
+// Finish ends a running job with its handler's own transaction, which saves a
+// commit. The job runs again only if it has been scheduled meanwhile.
+func (r *Runner) Finish(ctx context.Context, tx *store.Tx, job *store.Job) error {
+	tx.AfterCommit(func() { job.LeasedUntil = 0 })
+	return tx.FinishJob(ctx, job, Done)
+}
+
 func (r *Runner) wake(ctx context.Context, tx *store.Tx, kind string, at store.Time) error {
 	if at > store.Now().Add(poll) {
 		return nil
@@ -121,7 +130,7 @@ func (r *Runner) runKind(ctx, grace context.Context, k kind, wg *sync.WaitGroup)
 	finished, busy := make(chan string, k.workers), map[string]int{}
 	for failing := false; ; {
 		limit, full := k.room(busy)
-		due, wait, err := r.lease(ctx, k.name, limit, full)
+		due, wait, err := r.lease(ctx, k, limit, full)
 		if err != nil && !failing && ctx.Err() == nil {
 			r.log.Warn("Could not look for jobs", "kind", k.name, "error", err)
 		}
@@ -161,19 +170,21 @@ func (k kind) room(busy map[string]int) (limit int, full []string) {
 }
 
 // lease takes the jobs that are due, and says how long to wait before looking again.
-func (r *Runner) lease(ctx context.Context, kind string, limit int, full []string) (due []store.Job, wait time.Duration, err error) {
+func (r *Runner) lease(ctx context.Context, k kind, limit int, full []string) (due []store.Job, wait time.Duration, err error) {
 	if limit == 0 {
 		return nil, poll, nil
 	}
 	now := store.Now()
-	switch next, err := r.store.NextJob(ctx, kind, now, full...); {
+	switch next, err := r.store.NextJob(ctx, k.name, now, full...); {
 	case err != nil || next == 0:
 		return nil, poll, err
+	case next > now && k.perLane > 0:
+		return nil, min(poll, time.Until(next.Std())+gathering), nil
 	case next > now:
 		return nil, min(poll, time.Until(next.Std())), nil
 	}
 	err = r.store.Write(ctx, func(tx *store.Tx) (err error) {
-		due, err = tx.LeaseJobs(ctx, kind, limit, rand.Int64(), now, store.Now().Add(leaseTime), full...) //nolint:gosec // It need only differ from other nodes'.
+		due, err = tx.LeaseJobs(ctx, k.name, limit, rand.Int64(), now, store.Now().Add(leaseTime), full...) //nolint:gosec // It need only differ from other nodes'.
 		return err
 	})
 	switch {
@@ -209,7 +220,9 @@ func (r *Runner) work(ctx context.Context, k kind, job *store.Job) {
 	})
 	next, err := k.handle(ctx, job)
 	close(done)
-	renewing.Wait()
+	if renewing.Wait(); job.LeasedUntil == 0 {
+		return
+	}
 	if err != nil {
 		if next = store.Now(); ctx.Err() == nil {
 			r.log.Warn("A job failed and will be tried again", "kind", job.Kind, "error", err)

@@ -54,3 +54,26 @@ func TestAStuckLaneDelaysNoOther(t *testing.T) {
 		}
 	})
 }
+
+func TestAJobFinishedInItsOwnTransactionRunsOnlyAsScheduled(t *testing.T) {
+	t.Parallel()
+	storetest.Each(t, func(t *testing.T, s *store.Store) {
+		var runs atomic.Int32
+		n := start(t, s, func(r *jobs.Runner) {
+			r.HandleInLanes("own", 1, 1, func(ctx context.Context, job *store.Job) (store.Time, error) {
+				return store.Now(), s.Write(ctx, func(tx *store.Tx) (err error) {
+					if runs.Add(1) < 3 {
+						err = r.Schedule(ctx, tx, "own", job.Key, job.Payload, store.Now())
+					}
+					return errors.Join(err, r.Finish(ctx, tx, job))
+				})
+			})
+		})
+		if err := s.Write(t.Context(), func(tx *store.Tx) error { return n.Schedule(t.Context(), tx, "own", "key", []byte("lane"), 1) }); err != nil {
+			t.Fatal(err)
+		}
+		if n.awaitNone("own"); runs.Load() != 3 {
+			t.Errorf("it ran %d times, want 3", runs.Load())
+		}
+	})
+}

@@ -60,6 +60,12 @@ func (t *Tx) affect(ctx context.Context, query string, args ...any) (bool, error
 
 // save inserts rows, replacing those with the same key. The columns are T's db tags.
 func save[T any](ctx context.Context, t *Tx, table, key string, rows ...T) error {
+	if len(rows) == 1 { // The usual case can use a kept statement.
+		if _, err := sqlx.NamedExecContext(ctx, t.db, upsert[T](table, key), &rows[0]); err != nil {
+			return fmt.Errorf("saving to %s: %w", table, err)
+		}
+		return nil
+	}
 	stmt, err := t.tx.PrepareNamedContext(ctx, upsert[T](table, key))
 	if err != nil {
 		return err

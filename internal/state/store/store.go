@@ -25,6 +25,7 @@ type Store struct {
 	Queries
 
 	readers, writer         *sqlx.DB
+	reads, writes           *prepared       // nil for PostgreSQL
 	postgres                *pgx.ConnConfig // nil for SQLite
 	auditInsert, auditAlike *sql.Stmt
 	sockets                 sockets
@@ -65,7 +66,8 @@ func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 }
 
 func open(ctx context.Context, s *Store) (*Store, error) {
-	s.Queries = Queries{s.readers}
+	s.reads, s.writes = newPrepared(s.readers), newPrepared(s.writer)
+	s.Queries = s.reads.queries(s.readers)
 	err := s.migrate(ctx)
 	if err == nil {
 		s.auditInsert, err = s.writer.PrepareContext(ctx, s.writer.Rebind(insertAudit(auditBatch))) //nolint:sqlclosecheck // Closed with the database.
@@ -111,7 +113,7 @@ func (s *Store) Write(ctx context.Context, f func(*Tx) error) (err error) {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // Fails harmlessly after Commit.
-	t := &Tx{Queries: Queries{tx}, tx: tx}
+	t := &Tx{Queries: s.writes.queries(tx), tx: tx}
 	if err := f(t); err != nil {
 		return err
 	}
@@ -138,5 +140,5 @@ func (s *Store) View(ctx context.Context, f func(Queries) error) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // Nothing was written.
-	return f(Queries{tx})
+	return f(s.reads.queries(tx))
 }

@@ -8,6 +8,7 @@ package followup
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/toolwicket/toolwicket/internal/core/binding"
 	"github.com/toolwicket/toolwicket/internal/core/catalog"
@@ -32,6 +33,8 @@ type Service struct {
 	Connectors *connector.Service
 	Notices    *notice.Service
 	PublicURL  string
+
+	compiled sync.Map // compiledKey → *binding.Binding
 }
 
 // Start registers the service's jobs.

@@ -19,7 +19,8 @@ import (
 // minSlack outlasts a restart, and the lease of a node that died.
 const minSlack = 30 * time.Second
 
-func (s *Service) sample(ctx context.Context, r *run, interrupted bool) error {
+func (s *Service) sample(ctx context.Context, r *run, job *store.Job) error {
+	interrupted := job.Attempts > 1 // Scheduling resets the attempts, so the first was cut off.
 	stored, err := s.Changes.Store.Samples(ctx, r.ID)
 	if err != nil || len(stored) == 0 {
 		return err
@@ -49,7 +50,12 @@ func (s *Service) sample(ctx context.Context, r *run, interrupted bool) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return s.step(ctx, r.Run, func(tx *store.Tx) error { return s.keep(ctx, tx, r, sample, found) })
+	return s.step(ctx, r.Run, func(tx *store.Tx) error {
+		if err := s.keep(ctx, tx, r, sample, found); err != nil {
+			return err
+		}
+		return s.Jobs.Finish(ctx, tx, job)
+	})
 }
 
 // tooLate reports whether a sample that is late by so much would no longer tell of its span.

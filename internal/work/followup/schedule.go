@@ -31,10 +31,21 @@ func planOf(row *store.Run) *verdict.Plan {
 	return &verdict.Plan{Kind: kind, Params: row.Params.V, Window: time.Duration(row.WindowMS) * time.Millisecond, Every: time.Duration(row.EveryMS) * time.Millisecond}
 }
 
-func load(row *store.Run) (r *run, err error) {
+type compiledKey struct {
+	connectorUID string
+	kind         *verdict.Kind
+}
+
+// load compiles the binding once for all the runs and samples that have it.
+func (s *Service) load(row *store.Run) (r *run, err error) {
 	r = &run{Run: row, plan: planOf(row)}
-	if r.binding, err = binding.Compile(r.plan.Kind, row.Spec.V); err != nil {
-		return nil, err
+	key := compiledKey{row.ConnectorUID, r.plan.Kind}
+	kept, _ := s.compiled.Load(key)
+	if r.binding, _ = kept.(*binding.Binding); r.binding == nil || r.binding.Spec != row.Spec.V {
+		if r.binding, err = binding.Compile(r.plan.Kind, row.Spec.V); err != nil {
+			return nil, err
+		}
+		s.compiled.Store(key, r.binding)
 	}
 	r.plan.Spanned = r.binding.Spanned()
 	return r, nil
@@ -72,15 +83,14 @@ func (s *Service) advance(ctx context.Context, job *store.Job) (store.Time, erro
 			return s.abandon(ctx, tx, row, "Nobody said within 30 days that the change had shipped.")
 		})
 	}
-	r, err := load(row)
+	r, err := s.load(row)
 	if err != nil {
 		return jobs.Done, err
 	}
 	if _, lost := r.starter(s.Changes.Snapshots.Current()); lost != nil {
 		return jobs.Done, s.step(ctx, row, func(tx *store.Tx) error { return s.abandon(ctx, tx, row, fault.From(lost).Message) })
 	}
-	// Scheduling resets the attempts, so a second one means that the first was cut off.
-	return jobs.Done, s.sample(ctx, r, job.Attempts > 1)
+	return jobs.Done, s.sample(ctx, r, job)
 }
 
 // step runs f under the run's lock, unless the run has moved on since it was

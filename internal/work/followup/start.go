@@ -42,7 +42,7 @@ func (s *Service) Begin(ctx context.Context, scope change.Scope, name, kind stri
 
 // begin completes row, which says who starts the run.
 func (s *Service) begin(ctx context.Context, snap *snapshot.Snapshot, t target, row *store.Run, req Request) (*Run, error) {
-	r, err := newRun(t, row, req)
+	r, err := s.newRun(t, row, req)
 	if err == nil {
 		err = s.Changes.Snapshots.Ready()
 	}
@@ -88,7 +88,7 @@ func (s *Service) begin(ctx context.Context, snap *snapshot.Snapshot, t target, 
 	return s.detail(ctx, row.ID)
 }
 
-func newRun(t target, row *store.Run, req Request) (*run, error) {
+func (s *Service) newRun(t target, row *store.Run, req Request) (*run, error) {
 	if t.binding() == nil {
 		return nil, t.errUnbound()
 	}
@@ -118,7 +118,7 @@ func newRun(t target, row *store.Run, req Request) (*run, error) {
 	row.Kind, row.Name, row.Task, row.Spec = t.kind.ID, t.kind.NameOn(t.Name), store.Text(strings.TrimSpace(req.Task), maxTask), t.binding().Spec
 	row.WindowMS, row.EveryMS, row.Verdict, row.CreatedAt = window.Milliseconds(), every.Milliseconds(), verdict.Pending, store.Now()
 	row.ToolDigest = t.Tool(b.Tool).Latest().Digest
-	return load(row)
+	return s.load(row)
 }
 
 func hasRoom(ctx context.Context, q store.Queries, r *store.Run) error {
