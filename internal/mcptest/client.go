@@ -206,3 +206,8 @@ func (c *Client) ToolNames() []string {
 
 // CloseIdleConnections keeps clients from meeting a stopped server's connections.
 func CloseIdleConnections() { transport.CloseIdleConnections() }
+
+// Cancellation returns the notification that cancels the request with an id, given as JSON.
+func Cancellation[T ~string | ~[]byte](id T) string {
+	return `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + string(id) + `}}`
+}

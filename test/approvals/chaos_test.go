@@ -241,7 +241,7 @@ func (c *chaos) play(p *plot) {
 	race(12, p.cancels && p.era == mcptest.Legacy, func() {
 		c.persist(node, "cancel "+p.id, func(url string) bool {
 			client.URL = url
-			_, err := client.Try(ctx, cancellation(requestID))
+			_, err := client.Try(ctx, mcptest.Cancellation(requestID))
 			return err == nil
 		})
 	})

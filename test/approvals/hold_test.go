@@ -112,7 +112,7 @@ func TestCancellationFindsTheNodeThatHolds(t *testing.T) {
 		elsewhere.Session = s.agent.Session
 
 		testenv.Eventually(s, "the withdrawal", func() bool {
-			elsewhere.Post(cancellation(h.requestID))
+			elsewhere.Post(mcptest.Cancellation(h.requestID))
 			return s.show(h.id).State == "withdrawn"
 		})
 	})

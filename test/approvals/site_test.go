@@ -200,10 +200,6 @@ func progressCall(c *mcptest.Client, tool, arguments string) (message string, re
 	return message, request.ID
 }
 
-func cancellation(requestID json.RawMessage) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%s}}`, requestID)
-}
-
 func (s *site) hold(c *mcptest.Client, tool, arguments string) *heldCall {
 	s.Helper()
 	ctx, hangUp := context.WithCancel(s.Context())
@@ -248,5 +244,5 @@ func (h *heldCall) cancel() {
 		h.hangUp()
 		return
 	}
-	h.client.Post(cancellation(h.requestID))
+	h.client.Post(mcptest.Cancellation(h.requestID))
 }

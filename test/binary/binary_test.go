@@ -45,12 +45,5 @@ func (g gateway) path(name string) string { return g.operator.Dir.Path(name) }
 // onEachStore runs a test on a gateway with SQLite, and on one with PostgreSQL.
 func onEachStore(t *testing.T, test func(*testing.T, gateway)) {
 	t.Helper()
-	t.Run("sqlite", func(t *testing.T) {
-		t.Parallel()
-		test(t, serve(t))
-	})
-	t.Run("postgres", func(t *testing.T) {
-		t.Parallel()
-		test(t, serve(t, "--database", storetest.PostgresURL(t)))
-	})
+	storetest.EachAsFlags(t, func(t *testing.T, flags ...string) { test(t, serve(t, flags...)) })
 }

@@ -230,7 +230,7 @@ func (s *site) hold(c *mcptest.Client, message string) (id string, rest *stream)
 func cancellationOf(message string) string {
 	var request mcptest.Request
 	_ = json.Unmarshal([]byte(message), &request) // A broken message has failed its own request.
-	return fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%s}}`, request.ID)
+	return mcptest.Cancellation(request.ID)
 }
 
 // asking is a server whose one tool, pay, needs a yes.

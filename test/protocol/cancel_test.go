@@ -16,7 +16,7 @@ func wantCancelled(t *testing.T, server *mcptest.Server, call *mcptest.Request) 
 	t.Helper()
 	testenv.Eventually(t, "the cancellation", func() bool { return len(server.Requests("notifications/cancelled")) > 0 })
 	notice := server.Requests("notifications/cancelled")[0]
-	testenv.Equal(t, "cancellation", string(notice.Body), cancellation(string(call.ID)))
+	testenv.Equal(t, "cancellation", string(notice.Body), mcptest.Cancellation(string(call.ID)))
 	testenv.Equal(t, "its session", notice.Session(), call.Session())
 }
 
@@ -56,7 +56,7 @@ func TestCancellation(t *testing.T) {
 		if agent == modern {
 			disconnect()
 		} else {
-			testenv.Equal(t, "status", c.Post(cancellation(string(decode[mcptest.Request](t, message).ID))).Status, 202)
+			testenv.Equal(t, "status", c.Post(mcptest.Cancellation(string(decode[mcptest.Request](t, message).ID))).Status, 202)
 			testenv.Equal(t, "response to a cancelled call", testenv.Receive(t, "the response's end", answered).Body, "")
 		}
 		testenv.Receive(t, "the upstream response's close", gate.left)
@@ -96,7 +96,7 @@ func TestCancellation(t *testing.T) {
 		c := g.client(legacy)
 		start(t.Context(), c, callWithID(`"a\/\u00e9"`, g.echo, "{}"))
 		testenv.Receive(t, "the call", gate.arrived)
-		c.Post(cancellation(`"a/é"`))
+		c.Post(mcptest.Cancellation(`"a/é"`))
 		testenv.Equal(t, "outcome", g.outcome(), "cancelled")
 	})
 
@@ -123,7 +123,7 @@ func TestTwoNodesServeOneSession(t *testing.T) {
 	call := testenv.Receive(t, "the call", gate.arrived)
 	// A node that has just started may not be listening yet, and nothing is replayed to it.
 	testenv.Eventually(t, "the other node to cancel", func() bool {
-		here.Post(cancellation(`"a b"`))
+		here.Post(mcptest.Cancellation(`"a b"`))
 		return len(gate.left) > 0
 	})
 	wantCancelled(t, server, call)

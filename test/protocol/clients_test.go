@@ -29,10 +29,6 @@ func callWithProgress(c *mcptest.Client, tool, token string) string {
 	return c.Message("tools/call", fmt.Sprintf(`{"_meta":{"progressToken":%s},"name":%q,"arguments":{}}`, token, tool))
 }
 
-func cancellation(id string) string {
-	return `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + id + `}}`
-}
-
 // open makes a request, and leaves its body to be read until the test ends.
 func open(t testing.TB, c *mcptest.Client, method, message string, headers ...string) (status int, header http.Header, body *bufio.Reader) {
 	t.Helper()

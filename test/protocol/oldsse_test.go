@@ -178,7 +178,7 @@ func TestHTTPWithSSE(t *testing.T) {
 		c := g.client(legacy)
 		stream := events(t, c, "POST", callWithID("1", g.echo, `{},"_meta":{"progressToken":"p"}`))
 		testenv.Equal(t, "first event", testenv.Receive(t, "progress", stream), progressFor(`"p"`, `"progress":1`))
-		c.Post(cancellation("1"))
+		c.Post(mcptest.Cancellation("1"))
 		wantCancelled(t, server.Server, server.Calls()[0])
 	})
 	run("a ping is answered between calls", func(t *testing.T, g *rig) {
@@ -259,7 +259,7 @@ func TestHTTPWithSSE(t *testing.T) {
 		g.works(c)
 		stream := events(t, c, "POST", callWithID(`"a"`, g.name+"_slow", `{},"_meta":{"progressToken":"p"}`))
 		testenv.Contains(t, testenv.Receive(t, "progress", stream), `"progressToken":"p"`, `"progress":1`)
-		c.Post(cancellation(`"a"`))
+		c.Post(mcptest.Cancellation(`"a"`))
 		testenv.Receive(t, "the cancellation", cancelled)
 
 		add("more", func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) { return nil, context.Canceled })

@@ -47,7 +47,7 @@ func TestQuirksOfClients(t *testing.T) {
 	run("notifications and responses get an empty 202", func(t *testing.T, g *rig) {
 		for _, c := range []*mcptest.Client{g.client(legacy), g.client(modern)} {
 			for _, message := range []string{
-				`{"jsonrpc":"2.0","method":"notifications/initialized"}`, `{"jsonrpc":"2.0","method":"notifications/unheard_of"}`, cancellation("99"),
+				`{"jsonrpc":"2.0","method":"notifications/initialized"}`, `{"jsonrpc":"2.0","method":"notifications/unheard_of"}`, mcptest.Cancellation("99"),
 				`{"jsonrpc":"2.0","id":1,"result":{}}`, errorResponse("1", methodNotFound), errorResponse("null", methodNotFound),
 			} {
 				r := c.Post(message)

@@ -127,7 +127,7 @@ func TestBugsOfOtherGateways(t *testing.T) {
 		}
 		start(t.Context(), canceller, callWithID("1", g.echo, "{}"))
 		own := testenv.Receive(t, "the call", gate.arrived)
-		canceller.Post(cancellation("1"))
+		canceller.Post(mcptest.Cancellation("1"))
 		testenv.Equal(t, "the call given up", testenv.Receive(t, "the cancellation", gate.left), own)
 		gate.open()
 		for _, answered := range others {

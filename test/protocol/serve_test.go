@@ -168,7 +168,7 @@ func TestServingAgents(t *testing.T) {
 		answered := start(t.Context(), c, "["+callWithID("1", g.echo, "{}")+","+callWithID("2", g.echo, "{}")+"]")
 		testenv.Receive(t, "a call", gate.arrived)
 		testenv.Receive(t, "the other call", gate.arrived)
-		c.Post(cancellation("1"))
+		c.Post(mcptest.Cancellation("1"))
 		testenv.Receive(t, "the cancellation", gate.left)
 		gate.open()
 		testenv.Equal(t, "responses", testenv.Receive(t, "the answer", answered).Body, `[{"jsonrpc":"2.0","id":2,"result":`+mcptest.Text("{}")+`}]`)

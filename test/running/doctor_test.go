@@ -89,7 +89,7 @@ const notServing = "problem server: No Toolwicket is serving from .* toolwicket 
 
 func TestDoctorWithoutAServer(t *testing.T) {
 	t.Parallel()
-	onEachStore(t, func(t *testing.T, flags ...string) {
+	storetest.EachAsFlags(t, func(t *testing.T, flags ...string) {
 		s := siteOf(t, testenv.NewChild(t, flags...))
 		unused := append([]string{"--listen", "127.0.0.1:0"}, flags...)
 		if flags == nil {
@@ -157,7 +157,7 @@ func TestDoctorSaysWhyAServerCannotStart(t *testing.T) {
 
 func TestDoctorNamesWhatAWorkspaceNeeds(t *testing.T) {
 	t.Parallel()
-	onEachStore(t, func(t *testing.T, flags ...string) {
+	storetest.EachAsFlags(t, func(t *testing.T, flags ...string) {
 		s, server := serve(t, flags...), newFlakyServer(t)
 		s.Must("workspace", "add", "shop")
 		s.connect(server.Server, "--token-file", s.File(credential), "--category", "error-monitoring")
@@ -196,7 +196,7 @@ func TestDoctorNamesWhatAWorkspaceNeeds(t *testing.T) {
 
 func TestDoctorNamesLateJobsAndAWrongClock(t *testing.T) {
 	t.Parallel()
-	onEachStore(t, func(t *testing.T, flags ...string) {
+	storetest.EachAsFlags(t, func(t *testing.T, flags ...string) {
 		s := serve(t, flags...)
 		s.Must("setting", "set", "max-pending", "5")
 		execute(t, s, flags, "UPDATE audit SET at = at + 86400000000")

@@ -35,12 +35,6 @@ func (s site) awaitMetrics(samples ...string) (scraped string) {
 	return scraped
 }
 
-// onEachStore runs a test with no flags, and with those for PostgreSQL.
-func onEachStore(t *testing.T, test func(t *testing.T, flags ...string)) {
-	t.Run("sqlite", func(t *testing.T) { t.Parallel(); test(t) })
-	t.Run("postgres", func(t *testing.T) { t.Parallel(); test(t, "--database", storetest.PostgresURL(t)) })
-}
-
 // A flakyServer can be made to refuse, and then repeats its credential and a terminal's escape.
 type flakyServer struct {
 	*mcptest.Server
@@ -66,7 +60,7 @@ func newFlakyServer(t *testing.T) flakyServer {
 
 func TestMetricsAndLogFollowAConnector(t *testing.T) {
 	t.Parallel()
-	onEachStore(t, func(t *testing.T, flags ...string) {
+	storetest.EachAsFlags(t, func(t *testing.T, flags ...string) {
 		s, server := serve(t, append(flags, watched...)...), newFlakyServer(t)
 		token := s.connect(server.Server, "--token-file", s.File(credential))
 		s.Must("setting", "set", "approval-hold", "0s")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/state/datadir"
+	"github.com/toolwicket/toolwicket/internal/state/store/storetest"
 	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
@@ -30,7 +31,7 @@ func execute(t *testing.T, s site, flags []string, statement string) {
 
 func TestOldAuditEntriesGo(t *testing.T) {
 	t.Parallel()
-	onEachStore(t, func(t *testing.T, flags ...string) {
+	storetest.EachAsFlags(t, func(t *testing.T, flags ...string) {
 		const day = 24 * time.Hour
 		s := serve(t, flags...)
 		s.Must("workspace", "add", "shop")

@@ -64,6 +64,13 @@ func Each(t *testing.T, test func(*testing.T, *store.Store)) {
 	run("postgres", func(t *testing.T) (*store.Store, error) { return store.OpenPostgres(t.Context(), PostgresURL(t)) })
 }
 
+// EachAsFlags runs a test twice in parallel, with the flags that make serve use each database.
+func EachAsFlags(t *testing.T, test func(t *testing.T, flags ...string)) {
+	t.Helper()
+	t.Run("sqlite", func(t *testing.T) { t.Parallel(); test(t) })
+	t.Run("postgres", func(t *testing.T) { t.Parallel(); test(t, "--database", PostgresURL(t)) })
+}
+
 // AwaitLockWait returns once some session of conn's database waits for a lock.
 // conn must be in no transaction, which would keep showing it the same sessions.
 func AwaitLockWait(t testing.TB, conn *pgx.Conn) {
