@@ -175,7 +175,9 @@ func wantRestored(t testing.TB, got, backup content) {
 	if slices.Sort(ended); !slices.Equal(ended, slices.Sorted(slices.Values(recorded))) || len(got.where("audit", "action", "backup.restore")) != 1 {
 		t.Errorf("the approvals %v were unfinished, and the restore recorded %v and %v", ended, recorded, got.where("audit", "action", "backup.restore"))
 	}
-	got["audit"] = slices.DeleteFunc(slices.Clone(got["audit"]), func(r row) bool { return r["action"] == "approval.interrupt" || r["action"] == "backup.restore" })
+	for _, table := range []string{"audit", "audit_spans"} {
+		got[table] = slices.DeleteFunc(slices.Clone(got[table]), func(r row) bool { return r["action"] == "approval.interrupt" || r["action"] == "backup.restore" })
+	}
 	if free := got.where("jobs", "leased_until", "0"); len(free) != len(got["jobs"]) {
 		t.Errorf("jobs are still leased: %v", got["jobs"])
 	}

@@ -38,7 +38,7 @@ func TestOldAuditEntriesGo(t *testing.T) {
 		add := func(workspace string, count int, age time.Duration) {
 			execute(t, s, flags, fmt.Sprintf(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
 				INSERT INTO audit (workspace_id, at, run, action, actor, token, connector, target, decision, reason, outcome, duration, detail)
-				SELECT '%s', %d + i, 0, 'call', '', '', '', '', '', '', 'ok', 0, '' FROM n`, count, workspace, time.Now().Add(-age).UnixMicro()))
+				SELECT '%s', %d + i, 0, 'call', '', '', '', '', '', '', '', 0, '' FROM n`, count, workspace, time.Now().Add(-age).UnixMicro()))
 		}
 		add("default", 5001, 31*day) // More than one batch.
 		add("default", 2, 29*day)

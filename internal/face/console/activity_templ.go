@@ -310,7 +310,7 @@ func activityPage(v *activityView) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = empty(either(v.Next == "", "No entry matches. Every call and every change is recorded here.", "Nothing matches among these entries. Older ones may."), "").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = empty("No entry matches. Every call and every change is recorded here.", "").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -183,28 +183,10 @@ func (l *Log) Prune(ctx context.Context, workspace string, before time.Time) (er
 	return err
 }
 
-// maxScan bounds the entries that one page looks through, so that a filter
-// which matches little answers as quickly as any other.
-const maxScan = 20_000
-
 // Page returns up to f.Limit entries, newest first, and the After of the next
-// page, which is empty at the end. A page that is not the last may be short.
+// page, which is empty at the end.
 func (l *Log) Page(ctx context.Context, workspace string, f Filter) (page []*Entry, next string, err error) {
 	f.NewestFirst = true
-	q, err := f.query(workspace)
-	if err != nil {
-		return nil, "", err
-	}
-	if q.After != nil {
-		q.Until = min(q.Until, q.After.At)
-	}
-	horizon, err := l.store.AuditHorizon(ctx, workspace, q.Until, maxScan)
-	if err != nil {
-		return nil, "", err
-	}
-	if horizon > q.Since {
-		f.Since, next = time.UnixMicro(horizon), fmt.Sprintf("%x-0", horizon)
-	}
 	err = l.Each(ctx, workspace, f, func(e *Entry) error { page = append(page, e); return nil })
 	if len(page) == f.Limit {
 		next = page[len(page)-1].ID

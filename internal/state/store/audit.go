@@ -38,54 +38,86 @@ type AuditQuery struct {
 }
 
 // Audit returns one page of entries.
-func (q Queries) Audit(ctx context.Context, a AuditQuery) ([]AuditEntry, error) {
-	query, args := "SELECT * FROM audit WHERE workspace_id = ?", []any{a.Workspace}
-	where := func(applies bool, condition string, values ...any) {
-		if applies {
-			query, args = query+" AND "+condition, append(args, values...)
-		}
-	}
+func (q Queries) Audit(ctx context.Context, a AuditQuery) (page []AuditEntry, err error) {
 	// SQLite seeks by one bound at each end and scans for any others, so they are merged.
-	since, until, order := a.Since, cmp.Or(a.Until, math.MaxInt64), " ORDER BY at, run"
-	if a.NewestFirst {
-		order = " ORDER BY at DESC, run DESC"
-	}
+	left := extent{a.Since, cmp.Or(a.Until, math.MaxInt64) - 1}
 	switch {
 	case a.After == nil:
 	case a.NewestFirst:
-		until = min(until-1, a.After.At) + 1
-		where(true, "(at <> ? OR run < ?)", a.After.At, a.After.Run)
+		left.Last = min(left.Last, a.After.At)
 	default:
-		since = max(since, a.After.At)
-		where(true, "(at <> ? OR run > ?)", a.After.At, a.After.Run)
+		left.First = max(left.First, a.After.At)
 	}
-	where(true, "at >= COALESCE((SELECT before_at FROM removed_workspaces WHERE id = ? AND before_at > ?), ?)", a.Workspace, since, since)
-	where(true, "at < ?", until)
-	where(a.Action != "", "action = ?", a.Action)
-	where(a.Actor != "", "actor = ?", a.Actor)
-	where(a.Connector != "", "connector = ?", a.Connector)
-	where(a.Target != "", "target = ?", a.Target)
+	read := func(x extent) error {
+		where, args := a.where(x)
+		found, err := list[AuditEntry](ctx, q, "SELECT * FROM audit WHERE "+where+" ORDER BY at"+a.direction()+", run"+a.direction()+" LIMIT ?", append(args, a.Limit-len(page))...)
+		page = append(page, found...)
+		return err
+	}
+	if cmp.Or(a.Action, a.Actor, a.Connector, a.Target, a.Outcome) == "" {
+		err = read(left)
+		return page, err
+	}
+	for {
+		extents, err := q.auditExtents(ctx, &a, left)
+		if err != nil || len(extents) == 0 {
+			return page, err
+		}
+		for _, x := range extents {
+			if err := read(extent{max(x.First, left.First), min(x.Last, left.Last)}); err != nil || len(page) == a.Limit {
+				return page, err
+			}
+			if span := x.First >> spanBits; a.NewestFirst {
+				left.Last = span<<spanBits - 1
+			} else {
+				left.First = (span + 1) << spanBits
+			}
+		}
+	}
+}
+
+func (a *AuditQuery) direction() string {
+	if a.NewestFirst {
+		return " DESC"
+	}
+	return ""
+}
+
+// where returns the condition for a's entries within x.
+func (a *AuditQuery) where(x extent) (where string, args []any) {
+	where = "workspace_id = ? AND at >= COALESCE((SELECT before_at FROM removed_workspaces WHERE id = ? AND before_at > ?), ?) AND at <= ?"
+	args = []any{a.Workspace, a.Workspace, x.First, x.First, x.Last}
+	and := func(applies bool, condition string, values ...any) {
+		if applies {
+			where, args = where+" AND "+condition, append(args, values...)
+		}
+	}
+	if a.After != nil {
+		and(a.NewestFirst, "(at <> ? OR run < ?)", a.After.At, a.After.Run)
+		and(!a.NewestFirst, "(at <> ? OR run > ?)", a.After.At, a.After.Run)
+	}
+	and(a.Action != "", "action = ?", a.Action)
+	and(a.Actor != "", "actor = ?", a.Actor)
+	and(a.Connector != "", "connector = ?", a.Connector)
+	and(a.Target != "", "target = ?", a.Target)
 	live := "-1"
 	for _, run := range a.Live {
 		live += "," + strconv.FormatInt(run, 10)
 	}
-	where(a.Outcome != "", "CASE WHEN outcome <> '' THEN outcome WHEN run IN ("+live+") THEN 'running' ELSE 'outcome_unknown' END = ?", a.Outcome)
-	return list[AuditEntry](ctx, q, query+order+" LIMIT ?", append(args, a.Limit)...)
-}
-
-// AuditHorizon returns the time of the entry that lies n before a moment, or zero.
-func (q Queries) AuditHorizon(ctx context.Context, workspace string, before int64, n int) (int64, error) {
-	at, err := get[int64](ctx, q, "SELECT at FROM audit WHERE workspace_id = ? AND at < ? ORDER BY at DESC LIMIT 1 OFFSET ?", workspace, before, n)
-	if at == nil {
-		return 0, err
-	}
-	return *at, nil
+	and(a.Outcome != "", "CASE WHEN outcome <> '' THEN outcome WHEN run IN ("+live+") THEN 'running' ELSE 'outcome_unknown' END = ?", a.Outcome)
+	return where, args
 }
 
 // PruneAudit removes some of a workspace's entries from before a moment, few
 // enough not to hold up other writers, and reports whether it found any.
 func (t *Tx) PruneAudit(ctx context.Context, workspace string, before int64) (bool, error) {
-	return t.affect(ctx, `DELETE FROM audit WHERE workspace_id = ? AND at <= (
-		SELECT MAX(at) FROM (SELECT at FROM audit WHERE workspace_id = ? AND at < ? ORDER BY at LIMIT 5000) AS oldest)`,
-		workspace, workspace, before)
+	last, err := value[*int64](ctx, t.Queries, "SELECT MAX(at) FROM (SELECT at FROM audit WHERE workspace_id = ? AND at < ? ORDER BY at LIMIT 5000) AS oldest", workspace, before)
+	if err != nil || last == nil {
+		return false, err
+	}
+	// Spans go first, so that an entry which arrives in between is not left without one.
+	if err := t.exec(ctx, "DELETE FROM audit_spans WHERE workspace_id = ? AND span <= ? AND last_at <= ?", workspace, *last>>spanBits, *last); err != nil {
+		return false, err
+	}
+	return t.affect(ctx, "DELETE FROM audit WHERE workspace_id = ? AND at <= ?", workspace, *last)
 }

@@ -35,13 +35,21 @@ func (e *AuditEntry) appendTimes(args []any) []any { return append(args, e.At, e
 
 // SaveAuditEntry adds one entry, with the rest of the transaction.
 func (t *Tx) SaveAuditEntry(ctx context.Context, e *AuditEntry) error {
+	own := spans{}
+	own.add(e, e.At, extent{e.At, e.At})
+	if err := t.saveSpans(ctx, own); err != nil {
+		return err
+	}
 	return t.exec(ctx, insertAudit(1), e.appendTimes(e.appendUntimed(nil))...)
 }
 
 // SaveAudit adds entries, whose keys must differ, and adds to the sums of usage.
 func (s *Store) SaveAudit(ctx context.Context, entries []AuditEntry, sums ...*Usage) error {
-	alike, rest := batchAlike(entries)
+	alike, rest, where := batchAlike(entries)
 	return s.Write(ctx, func(t *Tx) error {
+		if err := t.saveSpans(ctx, where); err != nil {
+			return err
+		}
 		if err := t.addUsageOnce(ctx, entries, sums); err != nil {
 			return err
 		}
@@ -74,28 +82,36 @@ func (t *Tx) saveBatches(ctx context.Context, prepared *sql.Stmt, entries []*Aud
 	return nil
 }
 
-// batchAlike returns full batches of entries that differ only in their times, one after another, and the entries left over.
-func batchAlike(entries []AuditEntry) (alike, rest []*AuditEntry) {
-	type group struct{ members []*AuditEntry }
+// batchAlike returns full batches of entries that differ only in their times, one after another,
+// the entries left over, and the spans of them all.
+func batchAlike(entries []AuditEntry) (alike, rest []*AuditEntry, where spans) {
+	type group struct {
+		extent
+
+		members []*AuditEntry
+	}
 	var (
 		groups  = map[AuditEntry]*group{}
 		last    *group
 		lastKey AuditEntry
 	)
 	for i := range entries {
-		key := entries[i]
-		if key.At, key.Duration = 0, 0; last == nil || key != lastKey {
+		key, at := entries[i], entries[i].At
+		if key.At, key.Duration = at>>spanBits, 0; last == nil || key != lastKey {
 			if last, lastKey = groups[key], key; last == nil {
-				last = new(group)
+				last = &group{extent: extent{at, at}}
 				groups[key] = last
 			}
 		}
+		last.extent = extent{min(last.First, at), max(last.Last, at)}
 		if last.members = append(last.members, &entries[i]); len(last.members) == auditBatch {
 			alike, last.members = append(alike, last.members...), last.members[:0]
 		}
 	}
-	for _, g := range groups {
+	where = spans{}
+	for key, g := range groups {
+		where.add(&key, key.Run, g.extent)
 		rest = append(rest, g.members...)
 	}
-	return alike, rest
+	return alike, rest, where
 }

@@ -21,6 +21,8 @@ type prepared struct {
 
 	mu         sync.Mutex
 	statements map[string]*sqlx.Stmt // nil until it is prepared
+	closed     bool
+	preparing  sync.WaitGroup
 }
 
 func newPrepared(db *sqlx.DB) *prepared {
@@ -43,17 +45,28 @@ func (p *prepared) find(ctx context.Context, query string) *sqlx.Stmt {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	statement, seen := p.statements[query]
-	if !seen && len(p.statements) < maxPrepared && len(query) <= maxPreparedLen {
+	if !seen && !p.closed && len(p.statements) < maxPrepared && len(query) <= maxPreparedLen {
 		p.statements[query] = nil
 		// In the background, since the caller may hold the pool's only connection.
-		go func() {
+		p.preparing.Go(func() {
 			statement, _ := p.db.PreparexContext(context.WithoutCancel(ctx), query) //nolint:sqlclosecheck // Closed with the pool. Its caller sees any error.
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			p.statements[query] = statement
-		}()
+		})
 	}
 	return statement
+}
+
+// wait follows the closing of the pool, which leaves a connection open while it prepares.
+func (p *prepared) wait() {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.preparing.Wait()
 }
 
 // reusing is a pool or a transaction that runs kept statements where it can.

@@ -82,7 +82,11 @@ func open(ctx context.Context, s *Store) (*Store, error) {
 }
 
 // Close closes the database.
-func (s *Store) Close() error { return errors.Join(s.readers.Close(), s.writer.Close()) }
+func (s *Store) Close() error {
+	defer s.writes.wait()
+	defer s.reads.wait()
+	return errors.Join(s.readers.Close(), s.writer.Close())
+}
 
 // Shared reports whether other nodes may use the same database.
 func (s *Store) Shared() bool { return s.postgres != nil }

@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"maps"
-	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -102,8 +101,9 @@ func (s *Service) clock(ctx context.Context) (found []Finding, err error) {
 		}
 		found = append(found, Skew("The database's clock", "this node's", theirs.Std(), asked, time.Now()))
 	}
-	newest, err := db.AuditHorizon(ctx, snapshot.DefaultWorkspace, math.MaxInt64, 0)
-	if at := time.UnixMicro(newest); time.Until(at) > time.Minute {
+	newest, err := db.Audit(ctx, store.AuditQuery{Workspace: snapshot.DefaultWorkspace, Since: time.Now().Add(time.Minute).UnixMicro(), NewestFirst: true, Limit: 1})
+	if len(newest) > 0 {
+		at := time.UnixMicro(newest[0].At)
 		return append(found, clockCheck.Found(Warning, "The audit log has an entry from %s, so a clock is wrong or has been.", date(at)).Then(setClocks)), err
 	}
 	return append(found, clockCheck.Found(OK, "No audit entry is ahead of the clock.")), err

@@ -216,7 +216,7 @@ CREATE TABLE refreshes (
     generation INTEGER NOT NULL
 );
 
--- The key is the only index, so an entry costs one insert, in time order.
+-- The key is the only index of a finished entry, so it costs one insert, in time order.
 CREATE TABLE audit (
     workspace_id TEXT NOT NULL,
     at           INTEGER NOT NULL, -- Unix microseconds, unique within a run
@@ -233,6 +233,27 @@ CREATE TABLE audit (
     detail       TEXT NOT NULL, -- JSON, or empty
     PRIMARY KEY (workspace_id, at, run)
 ) WITHOUT ROWID;
+CREATE INDEX audit_unfinished ON audit (workspace_id, at) WHERE outcome = '';
+
+-- When each kind of finished entry occurs, so that a filter reads only there.
+CREATE TABLE audit_spans (
+    workspace_id TEXT NOT NULL,
+    span         INTEGER NOT NULL, -- the high bits of audit.at
+    writer       INTEGER NOT NULL, -- the run, or the time of an entry that was saved alone
+    target       TEXT NOT NULL,
+    connector    TEXT NOT NULL,
+    outcome      TEXT NOT NULL,
+    actor        TEXT NOT NULL,
+    action       TEXT NOT NULL,
+    first_at     INTEGER NOT NULL,
+    last_at      INTEGER NOT NULL,
+    PRIMARY KEY (workspace_id, span, writer, target, connector, outcome, actor, action)
+);
+CREATE INDEX audit_spans_by_target ON audit_spans (workspace_id, target, span);
+CREATE INDEX audit_spans_by_connector ON audit_spans (workspace_id, connector, span);
+CREATE INDEX audit_spans_by_outcome ON audit_spans (workspace_id, outcome, span);
+CREATE INDEX audit_spans_by_actor ON audit_spans (workspace_id, actor, span);
+CREATE INDEX audit_spans_by_action ON audit_spans (workspace_id, action, span);
 
 -- The calls that were forwarded, summed by the hour, for charts.
 CREATE TABLE usage (
