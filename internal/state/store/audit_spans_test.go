@@ -39,8 +39,13 @@ func TestFiltersFindWhatAPlainScanFinds(t *testing.T) {
 
 		// Each run drains starts and ends in any order, some twice and some never, while other transactions save single entries.
 		drains, alone, taken := map[int64][][]store.AuditEntry{}, []store.AuditEntry(nil), map[[2]int64]bool{}
-		for len(taken) < count {
-			end := draw()
+		for end := draw(); len(taken) < count; {
+			// Streaks of one kind within a span have to widen its row.
+			if random.IntN(4) == 0 {
+				end = draw()
+			} else {
+				end.At, end.Detail = end.At&^(span-1)+random.Int64N(span), pick("", "{}")
+			}
 			if taken[[2]int64{end.At, end.Run}] {
 				continue
 			}
