@@ -17,8 +17,8 @@ type bench struct {
 	rounds     int
 	duration   time.Duration
 	profileDir string
-	postgres   string // a server on which databases may be made
-	earlier    *gateway
+	postgres   string     // a server on which databases may be made
+	builds     []*gateway // other builds of Toolwicket
 
 	dir string // temporary: binaries and each process's files
 }
@@ -73,10 +73,7 @@ func (b *bench) run(ctx context.Context) (*report, error) {
 }
 
 func (b *bench) gatewaysFor(r row) []*gateway {
-	gateways := []*gateway{toolwicket, r.against}
-	if b.earlier != nil {
-		gateways = append(gateways, b.earlier)
-	}
+	gateways := append([]*gateway{toolwicket, r.against}, b.builds...)
 	for _, g := range r.others {
 		if b.forScale && (g != nginx || nginx.program != "") {
 			gateways = append(gateways, g)

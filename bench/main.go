@@ -4,7 +4,7 @@
 //
 //	go run ./bench -postgres postgres://…           # everything
 //	go run ./bench -run 'small|list' -rounds 1 -d 1s   # a quick look
-//	go run ./bench -run small-json -scale=false -earlier ./old-build -profile /tmp/profiles
+//	go run ./bench -run small-json -scale=false -build ./old-build -profile /tmp/profiles
 //
 // It builds what it needs, prints a Markdown table of medians, and exits with 1
 // if an answer is wrong or a target is missed. Each round has fresh processes,
@@ -38,9 +38,9 @@ func main() {
 		return err
 	})
 	flag.BoolVar(&b.forScale, "scale", true, "also measure the SDK gateway and nginx where no target needs them")
-	flag.Func("earlier", "also measure this other `build` of Toolwicket", func(s string) (err error) {
-		b.earlier = &gateway{name: "earlier", args: serveArgs, ours: true}
-		b.earlier.program, err = filepath.Abs(s)
+	flag.Func("build", "also measure this other `binary` of Toolwicket; may be repeated", func(s string) error {
+		program, err := filepath.Abs(s)
+		b.builds = append(b.builds, &gateway{name: filepath.Base(s), program: program, args: serveArgs, ours: true})
 		return err
 	})
 	flag.StringVar(&b.postgres, "postgres", "", "the `address` of a PostgreSQL server on which to make databases")
