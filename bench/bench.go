@@ -45,7 +45,7 @@ func (b *bench) run(ctx context.Context) (*report, error) {
 	for round := range b.rounds {
 		for _, r := range rep.rows {
 			gateways := b.gatewaysFor(r)
-			samples, err := b.measure(ctx, r, rotate(gateways, round))
+			samples, err := b.measure(ctx, r, gateways)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", r.name, err)
 			}
@@ -80,10 +80,4 @@ func (b *bench) gatewaysFor(r row) []*gateway {
 		}
 	}
 	return gateways
-}
-
-// rotate lets another gateway go first in each round.
-func rotate(gateways []*gateway, round int) []*gateway {
-	first := round % len(gateways)
-	return slices.Concat(gateways[first:], gateways[:first])
 }

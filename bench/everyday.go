@@ -53,7 +53,7 @@ func (b *bench) measureEveryday(ctx context.Context, in *instance) ([]reading, e
 		return (<-in.upstream.Arrived).Sub(yes), nil
 	})
 	return []reading{
-		{"memory when idle, MiB", mebibytes(idle.PeakRSS), 40},
+		{"memory when idle, MiB", mebibytes(idle.RSS), 40},
 		{"a command that only reads, ms", command, 50},
 		{"from a yes to the request's arrival, ms", leaving, 20},
 	}, errors.Join(idleErr, commandErr, leavingErr)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/toolwicket/toolwicket/bench/internal/load"
@@ -11,7 +13,7 @@ import (
 )
 
 const (
-	warmUp = 500 * time.Millisecond
+	warmUp = time.Second
 	// turn is short, so that the machine's slow spells fall on every gateway alike.
 	turn = 100 * time.Millisecond
 
@@ -51,10 +53,13 @@ func (b *bench) measure(ctx context.Context, r row, gateways []*gateway) (_ map[
 	}
 
 	length := turn
-	if r.inFlight > 0 {
-		length = b.duration // Memory is at stake, and between turns connections would close.
+	switch r.targets[0].metric { //nolint:exhaustive // The others suit short turns.
+	case peakRSS:
+		length = b.duration // Between turns, connections would close.
+	case p50, p99:
+		length = time.Second // Work that a gateway puts off must delay its own calls.
 	}
-	if err := takeTurns(ctx, contenders, warmUp, max(length, warmUp)); err != nil {
+	if err := takeTurns(ctx, contenders, warmUp, min(length, warmUp)); err != nil {
 		return nil, err
 	}
 	for _, c := range contenders {
@@ -98,7 +103,9 @@ func takeTurns(ctx context.Context, contenders []*contender, total, turn time.Du
 	for _, c := range contenders {
 		c.stats = load.Stats{}
 	}
+	contenders = slices.Clone(contenders)
 	for range max(total/turn, 1) {
+		rand.Shuffle(len(contenders), func(i, j int) { contenders[i], contenders[j] = contenders[j], contenders[i] })
 		for _, c := range contenders {
 			stats, err := c.driver.Run(ctx, turn)
 			if err != nil {

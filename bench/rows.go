@@ -47,10 +47,11 @@ var (
 const megabyte = 1_000_000
 
 var allRows = []row{
-	{name: "small-json", work: smallCall, conns: 32, verify: checkAudit, against: forwarder, others: forScale, targets: []target{{cpuPerCall, 1}, {p99, 1.5}}},
+	{name: "small-json", work: smallCall, conns: 32, verify: checkAudit, against: forwarder, others: forScale, targets: cpu(1)},
 	{name: "small-sse", upstream: upstream.Options{SSE: true}, work: smallCall, conns: 32, against: forwarder, others: forScale, targets: cpu(1)},
 	{name: "small-https", upstream: upstream.Options{HTTPS: true}, work: smallCall, conns: 32, against: forwarder, targets: cpu(1.1)},
 	{name: "small-http2", upstream: upstream.Options{HTTPS: true, HTTP2: true}, work: smallCall, conns: 32, against: forwarder, targets: cpu(1.1)},
+	{name: "small-latency", work: smallCall, conns: 32, against: forwarder, others: forScale, targets: []target{{p99, 1.5}}},
 	{name: "one-conn", work: smallCall, conns: 1, against: forwarder, others: forScale, targets: []target{{p50, 1.2}}},
 	{name: "answer-100kb", work: load.Blob(100_000), conns: 8, against: forwarder, others: forScale, targets: cpu(2.5)},
 	{name: "answer-1mb", work: load.Blob(megabyte), conns: 8, against: forwarder, others: forScale, targets: cpu(3.5)},

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -9,36 +10,61 @@ import (
 
 // By default the collector runs whenever the heap has doubled: hundreds of
 // times a second in a busy gateway, whose heap is small, and too late when many
-// calls are waiting. We leave room for the garbage of one period instead.
+// calls are waiting. We leave room for half a second's garbage instead.
 const (
-	collectEvery = 200 * time.Millisecond
+	collectEvery = 500 * time.Millisecond
+	// smoothing keeps one burst from taking memory, and one pause from giving it up.
+	smoothing = time.Second
 	// The room is at least this share of what is in use, and at most mostRoom or as much as is in use.
 	leastPercent = 15
 	mostRoom     = 48 << 20
+	// startPercent holds during the start, when nearly all that is allocated stays.
+	startPercent = 400
 )
 
 // A pacer remembers the collector's last run.
 type pacer struct {
 	ran       time.Time
 	allocated uint64
+	rate      float64 // bytes a second
+}
+
+// paceCollector takes over from the runtime's default. Call started once the start is over.
+func paceCollector() (started func()) {
+	debug.SetGCPercent(startPercent)
+	return func() {
+		debug.FreeOSMemory()
+		allocated, _ := readHeap()
+		pacer{ran: time.Now(), allocated: allocated}.pace()
+	}
 }
 
 // pace sets the collector's pace, now and after each of its runs.
 func (p pacer) pace() {
-	// The runtime takes the percentage of the last three together.
+	allocated, inUse := readHeap()
+	p = p.after(time.Now(), allocated)
+	debug.SetGCPercent(p.percent(inUse))
+	runtime.AddCleanup(new(*byte), pacer.pace, p)
+}
+
+func (p pacer) after(now time.Time, allocated uint64) pacer {
+	elapsed := max(now.Sub(p.ran), time.Microsecond).Seconds()
+	latest, weight := float64(allocated-p.allocated)/elapsed, -math.Expm1(-elapsed/smoothing.Seconds())
+	return pacer{now, allocated, p.rate + weight*(latest-p.rate)}
+}
+
+func (p pacer) percent(inUse float64) int {
+	inUse = max(inUse, 4<<20) // The runtime's least heap grows with the percentage, from this.
+	room := min(p.rate*collectEvery.Seconds(), max(mostRoom, inUse))
+	return max(leastPercent, int(100*room/inUse))
+}
+
+// readHeap returns all that was ever allocated, and what the runtime takes its percentage of.
+func readHeap() (allocated uint64, inUse float64) {
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
 	metrics.Read(samples)
-	var inUse float64
 	for _, s := range samples[1:] {
 		inUse += float64(s.Value.Uint64())
 	}
-	next := pacer{time.Now(), samples[0].Value.Uint64()}
-	garbage := float64(next.allocated-p.allocated) * collectEvery.Seconds() / next.ran.Sub(p.ran).Seconds()
-	debug.SetGCPercent(percentFor(garbage, inUse))
-	runtime.AddCleanup(new(*byte), pacer.pace, next)
-}
-
-func percentFor(garbage, inUse float64) int {
-	inUse = max(inUse, 4<<20) // The runtime's least heap grows with the percentage, from this.
-	return max(leastPercent, int(100*min(garbage, max(mostRoom, inUse))/inUse))
+	return samples[0].Value.Uint64(), inUse
 }

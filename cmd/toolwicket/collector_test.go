@@ -1,22 +1,28 @@
 package main
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestTheCollectorGetsRoomByTheGarbageMade(t *testing.T) {
 	const mib = 1 << 20
 	for _, tt := range []struct {
-		name           string
-		garbage, inUse float64
-		want           int
+		name        string
+		allocated   uint64
+		over        time.Duration
+		inUse       float64
+		least, most int
 	}{
-		{"idle", 0, 2 * mib, 15},
-		{"many calls waiting", 2 * mib, 60 * mib, 15},
-		{"busy", 24 * mib, 6 * mib, 400},
-		{"large bodies", 900 * mib, 6 * mib, 800},
-		{"large bodies and a large heap", 900 * mib, 200 * mib, 100},
+		{"idle", mib, time.Minute, 2 * mib, 15, 15},
+		{"one burst of calls that wait", 10 * mib, 50 * time.Millisecond, 60 * mib, 15, 15},
+		{"busy", 480 * mib, 10 * time.Second, 6 * mib, 390, 400},
+		{"large bodies", 9000 * mib, 10 * time.Second, 6 * mib, 800, 800},
+		{"large bodies and a large heap", 9000 * mib, 10 * time.Second, 200 * mib, 100, 100},
 	} {
-		if got := percentFor(tt.garbage, tt.inUse); got != tt.want {
-			t.Errorf("%s: got %d%%, want %d%%", tt.name, got, tt.want)
+		start := pacer{ran: time.Unix(0, 0)}
+		if got := start.after(start.ran.Add(tt.over), tt.allocated).percent(tt.inUse); got < tt.least || got > tt.most {
+			t.Errorf("%s: got %d%%, want %d%% to %d%%", tt.name, got, tt.least, tt.most)
 		}
 	}
 }

@@ -71,8 +71,9 @@ func serveCommand(app *cli.App) *cobra.Command {
 }
 
 func serve(ctx context.Context, app *cli.App, config node.Config, withDemo bool) error {
+	started := func() {}
 	if os.Getenv("GOGC") == "" {
-		pacer{ran: time.Now()}.pace()
+		started = paceCollector()
 	}
 	stopProfile, err := profile(os.Getenv("TOOLWICKET_CPU_PROFILE"))
 	if err != nil {
@@ -86,6 +87,7 @@ func serve(ctx context.Context, app *cli.App, config node.Config, withDemo bool)
 	}
 	if err = welcome(ctx, app, n, config, withDemo); err == nil {
 		ready()
+		started()
 		select {
 		case <-ctx.Done():
 		case err = <-n.Failed():

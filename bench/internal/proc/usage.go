@@ -14,6 +14,7 @@ const clockTick = 10 * time.Millisecond // USER_HZ is 100 on Linux.
 // A running sandbox is left out, as an upstream would be.
 type Usage struct {
 	CPU     time.Duration // user and system time, including reaped children
+	RSS     int64         // bytes
 	PeakRSS int64         // bytes: the sum of the kernel's high-water marks
 }
 
@@ -26,12 +27,12 @@ func (p *Process) Usage() (Usage, error) {
 	var sum Usage
 	for family := []int{p.cmd.Process.Pid}; len(family) > 0; family = family[1:] {
 		pid := family[0]
-		rss, err := readPeakRSS(pid)
+		rss, peak, err := readRSS(pid)
 		if err != nil {
 			return Usage{}, err
 		}
 		sum.CPU += stats[pid].cpu
-		sum.PeakRSS += rss
+		sum.RSS, sum.PeakRSS = sum.RSS+rss, sum.PeakRSS+peak
 		for other, s := range stats {
 			if s.parent == pid && !s.sandbox {
 				family = append(family, other)
@@ -84,15 +85,14 @@ func parseStat(data []byte) (stat, error) {
 	return stat{parent: field(4), cpu: time.Duration(ticks) * clockTick, sandbox: bytes.Contains(data, []byte(" (bwrap) "))}, nil
 }
 
-func readPeakRSS(pid int) (int64, error) {
+func readRSS(pid int) (now, peak int64, err error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	_, value, _ := bytes.Cut(status, []byte("VmHWM:"))
-	var kib int64
-	if _, err := fmt.Sscan(string(value), &kib); err != nil {
-		return 0, fmt.Errorf("peak memory of process %d: %w", pid, err)
+	_, values, _ := bytes.Cut(status, []byte("VmHWM:"))
+	if _, err := fmt.Sscanf(string(values), "%d kB\nVmRSS: %d kB", &peak, &now); err != nil {
+		return 0, 0, fmt.Errorf("memory of process %d: %w", pid, err)
 	}
-	return kib << 10, nil
+	return now << 10, peak << 10, nil
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -41,6 +42,8 @@ func load(ctx context.Context, q store.Queries, v *vault.Vault, old *Snapshot) (
 		tokens:     make(map[[32]byte]*Token, len(old.tokens)),
 		open:       map[store.OpenCall]*atomic.Bool{},
 	}}
+	l.parsing.SetLimit(runtime.GOMAXPROCS(0))
+	defer l.parsing.Wait() //nolint:errcheck // Only a step that failed has not waited.
 	for _, step := range []func(context.Context) error{l.workspaces, l.members, l.hosts, l.connectors, l.agents, l.openCalls} {
 		if err := step(ctx); err != nil {
 			return nil, fmt.Errorf("loading the configuration: %w", err)
