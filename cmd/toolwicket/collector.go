@@ -10,14 +10,14 @@ import (
 
 // By default the collector runs whenever the heap has doubled: hundreds of
 // times a second in a busy gateway, whose heap is small, and too late when many
-// calls are waiting. We leave room for half a second's garbage instead.
+// calls are waiting. We leave room for one second's garbage instead.
 const (
-	collectEvery = 500 * time.Millisecond
+	collectEvery = time.Second
 	// smoothing keeps one burst from taking memory, and one pause from giving it up.
 	smoothing = time.Second
 	// The room is at least this share of what is in use, and at most mostRoom or as much as is in use.
 	leastPercent = 15
-	mostRoom     = 48 << 20
+	mostRoom     = 64 << 20
 	// startPercent holds during the start, when nearly all that is allocated stays.
 	startPercent = 400
 )
