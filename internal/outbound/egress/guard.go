@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/x509"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"os"
@@ -42,6 +43,7 @@ type Guard struct {
 	resolve        func(context.Context, string) ([]netip.Addr, error)
 	dial           func(context.Context, netip.AddrPort) (net.Conn, error)
 	interfaceAddrs func() ([]net.Addr, error)
+	connector      *http.Transport
 
 	mu  sync.Mutex
 	own []*ownService // Only ever appended to.
@@ -67,6 +69,7 @@ func New(opts Options) (*Guard, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", addr.String())
 		}
 	}
+	g.connector = g.newConnector()
 	return g, nil
 }
 

@@ -1,123 +1,138 @@
 package egress
 
 import (
-	"context"
-	"net"
 	"net/http"
-	"net/url"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/toolwicket/toolwicket/internal/core/hostlist"
 )
 
-const (
-	maxIdlePerHost = 2048
-	maxHeaderBytes = 256 << 10
+const sweepEvery = time.Second
 
-	// A POST written just as the server closes the connection cannot be resent,
-	// so we close first: Node and uvicorn wait 5 s, load balancers 60 s.
-	plainIdleTimeout  = 4 * time.Second
-	secureIdleTimeout = 50 * time.Second
+// A POST written just as the server closes the connection cannot be resent, so
+// we close first: Node and uvicorn wait 5 s, load balancers 60 s.
+var idleSweeps = map[string]int{"http": 4, "https": 50}
 
-	pingAfterSilence = 30 * time.Second
-	pingTimeout      = 15 * time.Second
-)
-
-// A pool holds the connections made under one allowlist.
+// A pool holds the connections made under one allowlist. It stands in for that
+// of [http.Transport], which resends requests that may have been acted on, and
+// spends more on finding a connection than we do on deciding a call.
 type pool struct {
-	guard *Guard
-	list  *hostlist.List
+	list *hostlist.List
 
-	secure    *http.Transport
-	plain     *http.Transport
-	forwarded *http.Transport // Plain http, handed to a proxy: few will tunnel it.
-
-	// The last plain host found not to need forwarding. Asking allocates, and a
-	// connector keeps to one host.
-	unforwarded atomic.Pointer[string]
+	mu     sync.Mutex
+	all    map[*conn]struct{}
+	free   map[origin][]*conn // those with room for a request, the one used last at the end
+	sweeps int
+	timer  *time.Timer // nil while there is nothing to sweep
 }
 
-func newPool(g *Guard, list *hostlist.List) *pool {
-	p := &pool{
-		guard:     g,
-		list:      list,
-		secure:    newSender(secureIdleTimeout),
-		plain:     newSender(plainIdleTimeout),
-		forwarded: newSender(plainIdleTimeout),
+func newPool(list *hostlist.List) *pool {
+	return &pool{list: list, all: map[*conn]struct{}{}, free: map[origin][]*conn{}}
+}
+
+type origin struct{ scheme, host string }
+
+type conn struct {
+	*http.ClientConn
+
+	origin origin
+	// multiplexed is set for HTTP/2.
+	multiplexed bool
+	// forwarded is set if it leads to a proxy, which looks the host up anew for each request.
+	forwarded bool
+	// reserving counts those who have picked it, and are not yet in flight.
+	reserving atomic.Int32
+
+	// The pool's mutex guards these.
+	listed, closing bool
+	used            int // the count of sweeps then
+}
+
+// reserve returns a connection with room reserved for one request, or nil.
+func (p *pool) reserve(o origin) *conn {
+	for refused := (*conn)(nil); ; {
+		p.mu.Lock()
+		free := p.free[o]
+		if len(free) == 0 || free[len(free)-1] == refused {
+			p.mu.Unlock()
+			return nil
+		}
+		c := free[len(free)-1]
+		if c.used = p.sweeps; !c.multiplexed {
+			c.listed, free[len(free)-1], p.free[o] = false, nil, free[:len(free)-1]
+		}
+		c.reserving.Add(1)
+		p.mu.Unlock()
+		err := c.Reserve() // Not under the lock, since it may call the hook.
+		if c.reserving.Add(-1); err == nil {
+			return c
+		}
+		p.note(c)
+		refused = c
 	}
-	p.secure.DialTLSContext = p.toServer("https")
-	p.secure.ForceAttemptHTTP2 = true
-	p.secure.HTTP2 = &http.HTTP2Config{SendPingTimeout: pingAfterSilence, PingTimeout: pingTimeout}
-
-	p.plain.DialContext = p.toServer("http")
-
-	p.forwarded.Proxy = func(req *http.Request) (*url.URL, error) { return g.proxyFor(req.URL) }
-	p.forwarded.DialContext = p.toProxy("http")
-	p.forwarded.DialTLSContext = p.toProxy("https")
-	return p
 }
 
-func newSender(idleTimeout time.Duration) *http.Transport {
-	return &http.Transport{
-		DisableCompression:     true,
-		MaxIdleConnsPerHost:    maxIdlePerHost,
-		IdleConnTimeout:        idleTimeout,
-		MaxResponseHeaderBytes: maxHeaderBytes,
-		ReadBufferSize:         2 << 10, // Each call in flight holds one, and a longer body is read past it.
+// adopt keeps a new connection for further requests, once one has been reserved on it.
+func (p *pool) adopt(c *conn) {
+	p.mu.Lock()
+	if p.all[c] = struct{}{}; p.timer == nil {
+		p.timer = time.AfterFunc(sweepEvery, p.sweep)
 	}
+	p.mu.Unlock()
+	c.SetStateHook(func(*http.ClientConn) { p.note(c) })
+	p.note(c)
 }
 
-type dialFunc = func(ctx context.Context, network, hostport string) (net.Conn, error)
-
-func (p *pool) toServer(scheme string) dialFunc {
-	return func(ctx context.Context, _, hostport string) (net.Conn, error) {
-		return p.guard.connect(ctx, p.list, &url.URL{Scheme: scheme, Host: hostport})
-	}
+// note lists a connection as free, or not, as it stands now.
+func (p *pool) note(c *conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.used = p.sweeps
+	p.setFree(c, !c.closing && c.Available() > 0)
 }
 
-func (p *pool) toProxy(scheme string) dialFunc {
-	return func(ctx context.Context, _, hostport string) (net.Conn, error) {
-		return p.guard.dialProxy(ctx, &url.URL{Scheme: scheme, Host: hostport})
-	}
-}
-
-func (p *pool) senderFor(req *http.Request) (*http.Transport, error) {
-	switch u := req.URL; {
-	case u == nil || u.Host == "":
-		return nil, badAddress()
-	case u.Scheme == "https":
-		return p.secure, nil
-	case u.Scheme == "http":
-		return p.plainSenderFor(req.Context(), u)
+func (p *pool) setFree(c *conn, free bool) {
+	switch {
+	case free == c.listed:
+	case free:
+		p.free[c.origin] = append(p.free[c.origin], c)
 	default:
-		return nil, badAddress()
+		p.free[c.origin] = slices.DeleteFunc(p.free[c.origin], func(other *conn) bool { return other == c })
+	}
+	c.listed = free
+}
+
+func (p *pool) sweep() {
+	p.closeIdle(func(c *conn) bool { return c.Err() != nil || p.sweeps+1-c.used >= idleSweeps[c.origin.scheme] })
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.sweeps++; len(p.all) == 0 {
+		p.timer = nil
+	} else {
+		p.timer.Reset(sweepEvery)
 	}
 }
 
-func (p *pool) plainSenderFor(ctx context.Context, u *url.URL) (*http.Transport, error) {
-	if host := p.unforwarded.Load(); host != nil && *host == u.Host {
-		return p.plain, nil
+// closeIdle closes those of the unused connections that are chosen.
+func (p *pool) closeIdle(chosen func(*conn) bool) {
+	var idle []*conn
+	p.mu.Lock()
+	for c := range p.all {
+		if chosen(c) && c.reserving.Load() == 0 && c.InFlight() == 0 {
+			c.closing, c.listed, idle = true, false, append(idle, c)
+			delete(p.all, c)
+		}
 	}
-	proxy, err := p.guard.proxyFor(u)
-	if err != nil {
-		return nil, err
+	for o, free := range p.free {
+		if p.free[o] = slices.DeleteFunc(free, func(c *conn) bool { return c.closing }); len(p.free[o]) == 0 {
+			delete(p.free, o)
+		}
 	}
-	if proxy == nil || isSOCKS(proxy) {
-		p.unforwarded.Store(new(u.Host))
-		return p.plain, nil
+	p.mu.Unlock()
+	for _, c := range idle {
+		_ = c.Close()
 	}
-
-	// One connection to a proxy carries requests for any host, so each is checked.
-	t, err := targetOf(u)
-	if err != nil {
-		return nil, err
-	}
-	return p.forwarded, p.guard.checkProxied(ctx, p.list, t)
-}
-
-func (p *pool) closeIdle() {
-	p.secure.CloseIdleConnections()
-	p.plain.CloseIdleConnections()
-	p.forwarded.CloseIdleConnections()
 }

@@ -2,58 +2,36 @@ package egress
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 )
 
-// net/http resends by itself in two cases where the server may have acted:
-// when a request with an idempotency key meets a broken connection, and when an
-// HTTP/2 stream is reset with PROTOCOL_ERROR. This file rules out both.
-
 const maxResends = 3
 
-// sendAtMostOnce resends req only where the server provably did not take it.
-// It copies req only if that has an idempotency key, or a GetBody over https.
-func sendAtMostOnce(sender *http.Transport, req *http.Request) (*http.Response, error) {
-	req = hideIdempotencyKey(req)
-	if req.GetBody == nil {
-		return sender.RoundTrip(req)
-	}
-	once := req
-	if req.URL.Scheme == "https" {
-		once = new(*req)
-		once.GetBody = nil
-	}
-	for resends := 0; ; resends++ {
-		resp, err := sender.RoundTrip(once)
-		if err == nil || resends == maxResends || !unprocessed(err) {
-			return resp, err
-		}
-		once = new(*once)
-		if once.Body, err = req.GetBody(); err != nil {
-			return nil, err
-		}
-	}
+// notTaken is what net/http says when an HTTP/2 server did not take a request
+// (RFC 9113, section 8.7), or a connection ended before any of it was written.
+// It has no types for these; should its words change, nothing is resent.
+var notTaken = []string{
+	"http2: Transport received Server's graceful shutdown GOAWAY",
+	"http2: client conn not usable",
+	"http: server closed idle connection",
 }
 
-// unprocessed reports whether an HTTP/2 server said that it did not take the
-// request (RFC 9113, section 8.7), or an HTTP/1 connection was closed before
-// any of it was written. net/http has no type for either; should its words
-// change, nothing is resent.
-func unprocessed(err error) bool {
-	why, ok := strings.CutPrefix(err.Error(), "http2: Transport: cannot retry err ")
-	return ok && (strings.Contains(why, "graceful shutdown GOAWAY") || strings.Contains(why, "REFUSED_STREAM")) ||
-		why == "http: server closed idle connection"
+// mayResend reports whether a request that failed cannot have been acted on.
+func mayResend(req *http.Request, keptConnection bool, err error) bool {
+	if req.Context().Err() != nil || req.GetBody == nil && req.Body != nil && req.Body != http.NoBody {
+		return false
+	}
+	why := err.Error()
+	return keptConnection && req.Method == http.MethodGet || slices.Contains(notTaken, why) ||
+		strings.HasPrefix(why, "stream error: ") && strings.Contains(why, "; REFUSED_STREAM")
 }
 
-// hideIdempotencyKey respells the header: net/http looks for it only under its
-// canonical name, and servers ignore the case.
-func hideIdempotencyKey(req *http.Request) *http.Request {
-	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
-		if values, ok := req.Header[name]; ok {
-			req = req.Clone(req.Context())
-			delete(req.Header, name)
-			req.Header[strings.ToLower(name)] = values
-		}
+// rewound returns req with its body at the start.
+func rewound(req *http.Request) (_ *http.Request, err error) {
+	if req.GetBody != nil {
+		req = new(*req)
+		req.Body, err = req.GetBody()
 	}
-	return req
+	return req, err
 }

@@ -1,7 +1,10 @@
 package egress
 
 import (
+	"cmp"
+	"context"
 	"net/http"
+	"net/http/httptrace"
 	"sync/atomic"
 
 	"golang.org/x/net/http/httpguts"
@@ -25,31 +28,72 @@ func (g *Guard) Transport(allowed func() *hostlist.List) *Transport {
 }
 
 // RoundTrip sends req. A [fault.Failure] in its error means that no server has
-// acted on req; after any other error, one may have. (A GET or HEAD, which asks
+// acted on req; after any other error, one may have. (A GET, which asks
 // for no action, may have been written to a kept connection that then broke.)
 //
 // If req's context ends first, the error is its cause, even while connecting.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	sender, err := t.currentPool().senderFor(req)
-	if err != nil {
+	for resends := 0; ; resends++ {
+		c, kept, err := t.reserve(req)
+		var resp *http.Response
+		if err == nil {
+			if trace := httptrace.ContextClientTrace(req.Context()); trace != nil && trace.GotConn != nil {
+				trace.GotConn(httptrace.GotConnInfo{Reused: kept})
+			}
+			if resp, err = c.RoundTrip(req); err == nil {
+				return resp, nil
+			}
+		}
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
-		return nil, err
+		if !sendable(req.Header) {
+			return nil, badHeader()
+		}
+		if resends == maxResends || !mayResend(req, kept, err) {
+			return nil, cmp.Or(context.Cause(req.Context()), err)
+		}
+		if req, err = rewound(req); err != nil {
+			return nil, err
+		}
 	}
-	resp, err := sendAtMostOnce(sender, req)
-	if err != nil && !sendable(req.Header) {
-		return nil, badHeader()
+}
+
+// reserve returns a checked connection for req, and whether it was used before.
+func (t *Transport) reserve(req *http.Request) (c *conn, kept bool, err error) {
+	ctx, u, p := req.Context(), req.URL, t.currentPool()
+	if u == nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+		return nil, false, badAddress()
 	}
-	return resp, err
+	if err := ctx.Err(); err != nil {
+		return nil, false, err
+	}
+	if c = p.reserve(origin{u.Scheme, u.Host}); c == nil {
+		if !sendable(req.Header) {
+			return nil, false, badHeader()
+		}
+		if c, err = t.guard.open(ctx, p.list, u); err == nil {
+			p.adopt(c)
+		}
+		return c, false, err
+	}
+	if c.forwarded {
+		if _, err := t.guard.forwarderFor(ctx, p.list, u); err != nil {
+			c.Release()
+			return nil, false, err
+		}
+	}
+	return c, true, nil
 }
 
 // CloseIdleConnections closes the connections that no request is using.
 func (t *Transport) CloseIdleConnections() {
 	if p := t.pool.Load(); p != nil {
-		p.closeIdle()
+		p.closeIdle(all)
 	}
 }
+
+func all(*conn) bool { return true }
 
 func (t *Transport) currentPool() *pool {
 	for {
@@ -59,16 +103,16 @@ func (t *Transport) currentPool() *pool {
 		if current != nil && current.list == list {
 			return current
 		}
-		if next := newPool(t.guard, list); t.pool.CompareAndSwap(current, next) {
+		if next := newPool(list); t.pool.CompareAndSwap(current, next) {
 			if current != nil {
-				current.closeIdle()
+				current.closeIdle(all)
 			}
 			return next
 		}
 	}
 }
 
-// sendable repeats the test that net/http makes before it connects.
+// sendable repeats the test that net/http makes before it sends.
 func sendable(header http.Header) bool {
 	for name, values := range header {
 		for _, value := range values {

@@ -70,18 +70,3 @@ func TestUnsendableHeaderIsAFailure(t *testing.T) {
 	_, err := send(allowing(t, newGuard(t, Options{}), ""), req)
 	wantFailure(t, err, fault.Invalid, "line break")
 }
-
-func TestChoosingASenderDoesNotAllocate(t *testing.T) {
-	transport := allowing(t, newGuard(t, Options{}), "wiki.corp")
-	for _, origin := range []string{"http://wiki.corp", "https://example.com"} {
-		req := newPost(t, origin)
-		allocs := testing.AllocsPerRun(10, func() {
-			if _, err := transport.currentPool().senderFor(hideIdempotencyKey(req)); err != nil {
-				t.Fatal(err)
-			}
-		})
-		if allocs != 0 {
-			t.Errorf("%s: %v allocations", origin, allocs)
-		}
-	}
-}
