@@ -101,6 +101,10 @@ type responder struct {
 func newResponder(w http.ResponseWriter, r *http.Request) responder {
 	out := responder{w: w, r: r}
 	for _, accept := range r.Header["Accept"] {
+		if accept == "application/json, text/event-stream" { // As nearly every client writes it.
+			out.acceptsJSON, out.acceptsEvents = true, true
+			break
+		}
 		for item := range strings.SplitSeq(strings.ToLower(accept), ",") {
 			mediaType, params, _ := strings.Cut(item, ";")
 			if weighsNothing(params) {

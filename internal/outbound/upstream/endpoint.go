@@ -173,7 +173,11 @@ func decoded(resp *http.Response) (io.Reader, int64, error) {
 
 // hasType reports whether a response has a media type, whatever its parameters.
 func hasType(resp *http.Response, mediaType string) bool {
-	got, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
+	types := resp.Header["Content-Type"]
+	if len(types) == 0 {
+		return false
+	}
+	got, _, _ := strings.Cut(types[0], ";")
 	return strings.EqualFold(strings.TrimSpace(got), mediaType)
 }
 

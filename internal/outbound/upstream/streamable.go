@@ -67,8 +67,8 @@ func (l *streamable) exchange(x *exchange) error {
 	if resp.StatusCode/100 != 2 {
 		return l.refused(x, resp)
 	}
-	if id := resp.Header.Get(mcp.HeaderSession); id != "" && x.Method == mcp.Initialize {
-		l.header = with(l.header, mcp.HeaderSession, id)
+	if x.Method == mcp.Initialize && resp.Header.Get(mcp.HeaderSession) != "" {
+		l.header = with(l.header, mcp.HeaderSession, resp.Header.Get(mcp.HeaderSession))
 	}
 	if hasType(resp, eventStream) {
 		return l.readStream(x, resp)
