@@ -3,12 +3,13 @@ package egress
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
-	"net/http/httptrace"
 	"sync/atomic"
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/hostlist"
 )
 
@@ -27,19 +28,13 @@ func (g *Guard) Transport(allowed func() *hostlist.List) *Transport {
 	return &Transport{guard: g, allowed: allowed}
 }
 
-// RoundTrip sends req. A [fault.Failure] in its error means that no server has
-// acted on req; after any other error, one may have. (A GET, which asks
-// for no action, may have been written to a kept connection that then broke.)
-//
-// If req's context ends first, the error is its cause, even while connecting.
+// RoundTrip sends req. If its context ends first, the error is or wraps its
+// cause, even while connecting. [NotSent] tells whether a server may have acted.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	for resends := 0; ; resends++ {
 		c, kept, err := t.reserve(req)
-		var resp *http.Response
 		if err == nil {
-			if trace := httptrace.ContextClientTrace(req.Context()); trace != nil && trace.GotConn != nil {
-				trace.GotConn(httptrace.GotConnInfo{Reused: kept})
-			}
+			var resp *http.Response
 			if resp, err = c.RoundTrip(req); err == nil {
 				return resp, nil
 			}
@@ -47,16 +42,31 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
-		if !sendable(req.Header) {
+		switch cause := cmp.Or(context.Cause(req.Context()), err); {
+		case !sendable(req.Header):
 			return nil, badHeader()
-		}
-		if resends == maxResends || !mayResend(req, kept, err) {
-			return nil, cmp.Or(context.Cause(req.Context()), err)
+		case c == nil:
+			return nil, unsentError{cause}
+		case resends == maxResends || !mayResend(req, kept, err):
+			return nil, cause
 		}
 		if req, err = rewound(req); err != nil {
 			return nil, err
 		}
 	}
+}
+
+type unsentError struct{ error }
+
+func (e unsentError) Unwrap() error { return e.error }
+
+// NotSent reports whether an error of RoundTrip proves that no server has acted
+// on the request, as every [fault.Failure] does. (A GET, which asks for no
+// action, may have been written to a kept connection that then broke.)
+func NotSent(err error) bool {
+	_, unsent := errors.AsType[unsentError](err)
+	_, failed := errors.AsType[*fault.Failure](err)
+	return unsent || failed
 }
 
 // reserve returns a checked connection for req, and whether it was used before.

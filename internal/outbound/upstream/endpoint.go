@@ -5,12 +5,10 @@ import (
 	"cmp"
 	"compress/gzip"
 	"context"
-	"errors"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/cookiejar"
-	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -18,6 +16,7 @@ import (
 	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/mcp"
 	"github.com/toolwicket/toolwicket/internal/core/secret"
+	"github.com/toolwicket/toolwicket/internal/outbound/egress"
 	"github.com/toolwicket/toolwicket/internal/outbound/signin"
 	"github.com/toolwicket/toolwicket/internal/state/snapshot"
 )
@@ -81,22 +80,15 @@ type attempt struct {
 
 	// connected is set once a connection has been given the request.
 	connected bool
-	trace     httptrace.ClientTrace
 }
 
 // send sends a request, following the redirects that keep its body and origin.
 // After an error, a.connected is unset only if the server cannot have the request.
 func (e *endpoint) send(ctx context.Context, a *attempt) (*http.Response, error) {
-	a.trace.GotConn = a.gotConn
-	ctx = httptrace.WithClientTrace(ctx, &a.trace)
 	target := cmp.Or(a.url, e.url)
 	for redirects := 0; ; redirects++ {
-		a.connected = false
 		resp, err := e.transport.RoundTrip(e.request(ctx, a, target))
-		if err != nil {
-			if _, unsent := errors.AsType[*fault.Failure](err); unsent {
-				a.connected = false
-			}
+		if a.connected = err == nil || !egress.NotSent(err); err != nil {
 			return nil, err
 		}
 		a.jar.keep(target, resp)
@@ -113,8 +105,6 @@ func (e *endpoint) send(ctx context.Context, a *attempt) (*http.Response, error)
 		}
 	}
 }
-
-func (a *attempt) gotConn(httptrace.GotConnInfo) { a.connected = true }
 
 func (e *endpoint) request(ctx context.Context, a *attempt, target *url.URL) *http.Request {
 	req := (&http.Request{Method: a.method, URL: target, Header: a.header}).WithContext(ctx)

@@ -8,7 +8,7 @@ import (
 )
 
 // auditBatch is how many entries one statement adds.
-const auditBatch = 64
+const auditBatch = 128
 
 // The conflict clause lets a call's end overwrite its start, and never the
 // reverse, so entries may be inserted again and in any order.
