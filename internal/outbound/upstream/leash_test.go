@@ -14,10 +14,9 @@ func TestOnlyALeashThatWasNeverPulledIsReused(t *testing.T) {
 		for _, want := range []error{gaveUp, errSilence, nil} {
 			caller, cancel := context.WithCancelCause(t.Context())
 			l := makeLeash().attach(caller, time.Second)
-			switch want { //nolint:errorlint // They are the table's own values.
-			case gaveUp:
+			if errors.Is(want, gaveUp) {
 				cancel(gaveUp)
-			case errSilence:
+			} else if want != nil {
 				time.Sleep(time.Second)
 			}
 			synctest.Wait()
@@ -29,10 +28,10 @@ func TestOnlyALeashThatWasNeverPulledIsReused(t *testing.T) {
 			}
 			if slack {
 				l.attach(t.Context(), time.Hour)
-				if time.Sleep(time.Hour - 1); l.ctx.Err() != nil {
+				if time.Sleep(time.Hour - time.Millisecond); l.ctx.Err() != nil {
 					t.Error("the next exchange ended early")
 				}
-				time.Sleep(2)
+				time.Sleep(time.Second)
 				if got := context.Cause(l.ctx); !errors.Is(got, errSilence) {
 					t.Errorf("the next exchange ended with %v", got)
 				}
