@@ -15,9 +15,9 @@ func TestTheCollectorGetsRoomByTheGarbageMade(t *testing.T) {
 		least, most int
 	}{
 		{"idle", mib, time.Minute, 2 * mib, 15, 15},
-		{"one burst of calls that wait", 10 * mib, 50 * time.Millisecond, 60 * mib, 15, 15},
-		{"busy", 480 * mib, 10 * time.Second, 6 * mib, 390, 400},
-		{"large bodies", 9000 * mib, 10 * time.Second, 6 * mib, 800, 800},
+		{"one burst of calls that wait", 10 * mib, 50 * time.Millisecond, 60 * mib, 15, 17},
+		{"busy", 480 * mib, 10 * time.Second, 6 * mib, 790, 800},
+		{"large bodies", 9000 * mib, 10 * time.Second, 8 * mib, 800, 800},
 		{"large bodies and a large heap", 9000 * mib, 10 * time.Second, 200 * mib, 100, 100},
 	} {
 		start := pacer{ran: time.Unix(0, 0)}

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 func TestCacheKeepsWhatWasUsedLast(t *testing.T) {
@@ -56,4 +58,21 @@ func TestCacheKeepsItsLimitAroundASlowBuild(t *testing.T) {
 			t.Errorf("with %d built meanwhile: got %t, and %d entries of size %d, want one of %d", tt.meanwhile, got, len(c.entries), c.size, tt.want)
 		}
 	}
+}
+
+func TestTheCacheLetsGoOfWhatIsNoLongerUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c cache[int, int]
+		built := 0
+		build := func() (int, int) { built++; return 0, 1 }
+		const generations = 100
+		for generation := range generations {
+			c.get(-1, 1000, build)
+			c.get(generation, 1000, build)
+			time.Sleep(maxUnused / 4)
+		}
+		if len(c.entries) != 5 || built != generations+1 {
+			t.Errorf("it holds %d values of %d built, want the one in use and the last four", len(c.entries), built)
+		}
+	})
 }
