@@ -10,11 +10,11 @@ import (
 
 // By default the collector runs whenever the heap has doubled: hundreds of
 // times a second in a busy gateway, whose heap is small, and too late when many
-// calls are waiting. We leave room for one second's garbage instead.
+// calls are waiting. We leave room for a second's garbage instead.
 const (
 	collectEvery = time.Second
-	// smoothing keeps one burst from taking memory, and one pause from giving it up.
-	smoothing = time.Second
+	// The rate is smoothed, so that one burst takes no memory and one pause gives none up.
+	rising, falling = time.Second, 10 * time.Second
 	// The room is at least this share of what is in use, and at most mostRoom or as much as is in use.
 	leastPercent = 15
 	mostRoom     = 64 << 20
@@ -24,9 +24,9 @@ const (
 
 // A pacer remembers the collector's last run.
 type pacer struct {
-	ran       time.Time
-	allocated uint64
-	rate      float64 // bytes a second
+	ran     time.Time
+	garbage float64 // all that was ever allocated, less what is in use
+	rate    float64 // bytes a second
 }
 
 // paceCollector takes over from the runtime's default. Call started once the start is over.
@@ -34,23 +34,26 @@ func paceCollector() (started func()) {
 	debug.SetGCPercent(startPercent)
 	return func() {
 		debug.FreeOSMemory()
-		allocated, _ := readHeap()
-		pacer{ran: time.Now(), allocated: allocated}.pace()
+		garbage, _ := readHeap()
+		pacer{ran: time.Now(), garbage: garbage}.pace()
 	}
 }
 
 // pace sets the collector's pace, now and after each of its runs.
 func (p pacer) pace() {
-	allocated, inUse := readHeap()
-	p = p.after(time.Now(), allocated)
+	garbage, inUse := readHeap()
+	p = p.after(time.Now(), garbage)
 	debug.SetGCPercent(p.percent(inUse))
 	runtime.AddCleanup(new(*byte), pacer.pace, p)
 }
 
-func (p pacer) after(now time.Time, allocated uint64) pacer {
+func (p pacer) after(now time.Time, garbage float64) pacer {
 	elapsed := max(now.Sub(p.ran), time.Microsecond).Seconds()
-	latest, weight := float64(allocated-p.allocated)/elapsed, -math.Expm1(-elapsed/smoothing.Seconds())
-	return pacer{now, allocated, p.rate + weight*(latest-p.rate)}
+	latest, smoothing := max(garbage-p.garbage, 0)/elapsed, rising
+	if latest < p.rate {
+		smoothing = falling
+	}
+	return pacer{now, garbage, p.rate - math.Expm1(-elapsed/smoothing.Seconds())*(latest-p.rate)}
 }
 
 func (p pacer) percent(inUse float64) int {
@@ -59,12 +62,12 @@ func (p pacer) percent(inUse float64) int {
 	return max(leastPercent, int(100*room/inUse))
 }
 
-// readHeap returns all that was ever allocated, and what the runtime takes its percentage of.
-func readHeap() (allocated uint64, inUse float64) {
+// readHeap returns all the garbage ever made, and what the runtime takes its percentage of.
+func readHeap() (garbage, inUse float64) {
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
 	metrics.Read(samples)
 	for _, s := range samples[1:] {
 		inUse += float64(s.Value.Uint64())
 	}
-	return samples[0].Value.Uint64(), inUse
+	return float64(samples[0].Value.Uint64() - samples[1].Value.Uint64()), inUse
 }

@@ -9,7 +9,7 @@ func TestTheCollectorGetsRoomByTheGarbageMade(t *testing.T) {
 	const mib = 1 << 20
 	for _, tt := range []struct {
 		name        string
-		allocated   uint64
+		garbage     float64
 		over        time.Duration
 		inUse       float64
 		least, most int
@@ -21,7 +21,7 @@ func TestTheCollectorGetsRoomByTheGarbageMade(t *testing.T) {
 		{"large bodies and a large heap", 9000 * mib, 10 * time.Second, 200 * mib, 100, 100},
 	} {
 		start := pacer{ran: time.Unix(0, 0)}
-		if got := start.after(start.ran.Add(tt.over), tt.allocated).percent(tt.inUse); got < tt.least || got > tt.most {
+		if got := start.after(start.ran.Add(tt.over), tt.garbage).percent(tt.inUse); got < tt.least || got > tt.most {
 			t.Errorf("%s: got %d%%, want %d%% to %d%%", tt.name, got, tt.least, tt.most)
 		}
 	}

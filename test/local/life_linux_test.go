@@ -24,9 +24,10 @@ func TestNoProcessIsLeft(t *testing.T) {
 			t.Error("a process is left after adding")
 		}
 		leavesNone := func(after string, atOnce bool, end func()) {
-			if s.expect("a", "daemon", "", "done"); len(commandLines(s.mark)) < 2 {
-				t.Fatalf("before %s, the program and its child are not running", after)
-			}
+			testenv.Eventually(t, "the program and its child before "+after, func() bool { // It may have gone idle already.
+				s.expect("a", "daemon", "", "done")
+				return len(commandLines(s.mark)) >= 2
+			})
 			if end(); atOnce && commandLines(s.mark) != nil {
 				t.Errorf("a process is left after %s", after)
 			}

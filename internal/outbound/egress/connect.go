@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -54,6 +55,14 @@ func (g *Guard) newConnector() *http.Transport {
 		MaxResponseHeaderBytes: maxHeaderBytes,
 		ReadBufferSize:         2 << 10, // Each call in flight holds one, and a longer body is read past it.
 	}
+}
+
+// openAside spares the caller's stack, which would stay grown for as long as its call waits.
+func (g *Guard) openAside(ctx context.Context, list *hostlist.List, u *url.URL) (c *conn, err error) {
+	var opening sync.WaitGroup
+	opening.Go(func() { c, err = g.open(ctx, list, u) })
+	opening.Wait()
+	return c, err
 }
 
 // open returns a new checked connection to u's origin, with one request reserved.

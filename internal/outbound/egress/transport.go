@@ -82,7 +82,7 @@ func (t *Transport) reserve(req *http.Request) (c *conn, kept bool, err error) {
 		if !sendable(req.Header) {
 			return nil, false, badHeader()
 		}
-		if c, err = t.guard.open(ctx, p.list, u); err == nil {
+		if c, err = t.guard.openAside(ctx, p.list, u); err == nil {
 			p.adopt(c)
 		}
 		return c, false, err

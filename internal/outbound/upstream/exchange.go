@@ -48,13 +48,18 @@ type exchange struct {
 	attempt  attempt
 }
 
+// exchanges holds those that ended with an answer and nothing else going on.
+var exchanges = sync.Pool{New: func() any { return &exchange{leash: makeLeash()} }}
+
 func (s *Server) newExchange(ctx context.Context, req *Request, limits *settings.Settings) *exchange {
 	patience := min(limits.CallTimeout, limits.MaxCallTime)
 	if req.Approved {
 		patience = limits.ApprovedCallTimeout
 	}
-	x := &exchange{Request: *req, server: s, limits: limits, started: time.Now(), answer: answers.Get().(*Answer)}
-	x.leash, x.answer.buf.Budget = leashes.Get().(*leash).attach(ctx, patience), s.budget
+	x := exchanges.Get().(*exchange)
+	x.Request, x.server, x.limits, x.started, x.answer = *req, s, limits, time.Now(), answers.Get().(*Answer)
+	x.answer.buf.Budget = s.budget
+	x.attach(ctx, patience)
 	return x
 }
 
@@ -62,7 +67,10 @@ func (x *exchange) finish() {
 	switch slack := x.drop(); {
 	case x.draining:
 	case slack && !x.extended && x.answer == nil:
-		x.reuse()
+		x.caller, x.unfollow = nil, nil
+		*x = exchange{leash: x.leash}
+		exchanges.Put(x)
+		return
 	default:
 		x.cancel(nil)
 	}

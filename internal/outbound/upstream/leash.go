@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"sync"
 	"time"
 )
 
@@ -22,8 +21,6 @@ type leash struct {
 	follow      func()
 	unfollow    func() bool
 }
-
-var leashes = sync.Pool{New: func() any { return makeLeash() }}
 
 func makeLeash() *leash {
 	l := new(leash)
@@ -44,10 +41,4 @@ func (l *leash) attach(caller context.Context, patience time.Duration) *leash {
 func (l *leash) drop() bool {
 	stopped, unfollowed := l.timer.Stop(), l.unfollow()
 	return stopped && unfollowed && l.ctx.Err() == nil
-}
-
-// reuse takes a dropped leash whose context nothing uses any more.
-func (l *leash) reuse() {
-	l.caller, l.unfollow = nil, nil
-	leashes.Put(l)
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -40,6 +41,8 @@ type spool struct {
 	group   *group // nil while nobody waits for a write
 	grouped []byte // its records
 	closed  bool
+
+	read bytes.Buffer // the file being drained
 }
 
 type segment struct {
@@ -182,11 +185,10 @@ func (s *spool) drainSealed(save func([]byte) error) error {
 	sealed := slices.Clone(s.sealed)
 	s.mu.Unlock()
 	for _, seg := range sealed {
-		data, err := os.ReadFile(s.path(seg))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := s.load(seg); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if err := save(data); err != nil {
+		if err := save(s.read.Bytes()); err != nil {
 			return err
 		}
 		if err := os.Remove(s.path(seg)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -197,6 +199,18 @@ func (s *spool) drainSealed(save func([]byte) error) error {
 		s.mu.Unlock()
 	}
 	return nil
+}
+
+func (s *spool) load(seg segment) error {
+	if s.read.Reset(); s.read.Cap() > 2*maxSegment {
+		s.read = bytes.Buffer{}
+	}
+	file, err := os.Open(s.path(seg))
+	if err != nil {
+		return err
+	}
+	_, err = s.read.ReadFrom(file)
+	return errors.Join(err, file.Close())
 }
 
 func (s *spool) close() (err error) {
