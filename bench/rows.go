@@ -78,7 +78,7 @@ var allRows = []row{
 	{name: "local", work: smallCall, conns: 32, prepare: makeLocal, against: plain, targets: cpu(1)},
 	{name: "postgres", work: smallCall, conns: 32, postgres: true, verify: checkAudit, against: plain, targets: cpu(1.2)},
 	{name: "beside-hung", work: smallCall, conns: 32, prepare: hangAnotherConnector, against: plain, targets: []target{{p99, 1.2}}},
-	{name: "followups-1000", work: smallCall, conns: 32, prepare: startRuns, verify: checkRuns, against: plain, targets: cpu(1.05)},
+	{name: "followups-1000", work: smallCall, conns: 32, prepare: startRuns, verify: checkRuns, against: plain, targets: []target{{cpuPerCall, 1.05}, {p50, 1.05}}},
 }
 
 // A check builds an installation of its own, and takes readings of it.

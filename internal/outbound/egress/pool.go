@@ -106,7 +106,7 @@ func (p *pool) setFree(c *conn, free bool) {
 }
 
 func (p *pool) sweep() {
-	p.closeIdle(func(c *conn) bool { return c.Err() != nil || p.sweeps+1-c.used >= idleSweeps[c.origin.scheme] })
+	p.closeIdle(func(c *conn) bool { return p.sweeps+1-c.used >= idleSweeps[c.origin.scheme] })
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.sweeps++; len(p.all) == 0 {
@@ -116,12 +116,12 @@ func (p *pool) sweep() {
 	}
 }
 
-// closeIdle closes those of the unused connections that are chosen.
+// closeIdle closes those of the unused connections that are chosen, and lets go of the dead.
 func (p *pool) closeIdle(chosen func(*conn) bool) {
 	var idle []*conn
 	p.mu.Lock()
 	for c := range p.all {
-		if chosen(c) && c.reserving.Load() == 0 && c.InFlight() == 0 {
+		if c.Err() != nil || chosen(c) && c.reserving.Load() == 0 && c.InFlight() == 0 {
 			c.closing, c.listed, idle = true, false, append(idle, c)
 			delete(p.all, c)
 		}

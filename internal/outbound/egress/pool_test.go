@@ -1,6 +1,8 @@
 package egress
 
 import (
+	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/testenv"
 )
 
@@ -95,5 +98,26 @@ func TestSweepsCloseOnlyIdleConnections(t *testing.T) {
 			t.Errorf("got %q, %v, with %d connections", got, err, p.size())
 		}
 		testenv.Eventually(t, "the idle connection to be closed", func() bool { p.sweep(); return p.size() == 0 })
+	})
+}
+
+func TestACancelledRequestMayHaveBeenSentAndLeavesNoConnection(t *testing.T) {
+	arrived := make(chan struct{})
+	eachProtocol(t, func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		arrived <- struct{}{}
+		<-r.Context().Done()
+	}, func(t *testing.T, transport *Transport, origin string, network *recorder) {
+		cause := fault.New(fault.Unauthenticated, "The caller's token has lapsed.")
+		ctx, cancel := context.WithCancelCause(t.Context())
+		go func() { <-arrived; cancel(cause) }()
+		if _, err := send(transport, newPost(t, origin).WithContext(ctx)); !errors.Is(err, cause) || NotSent(err) {
+			t.Errorf("on the way: got %v, not sent: %t", err, NotSent(err))
+		}
+		if _, err := send(transport, newPost(t, origin).WithContext(ctx)); !errors.Is(err, cause) || !NotSent(err) {
+			t.Errorf("beforehand: got %v, not sent: %t", err, NotSent(err))
+		}
+		network.server.CloseClientConnections()
+		testenv.Eventually(t, "the pool to let go of it", func() bool { return transport.currentPool().size() == 0 })
 	})
 }

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/toolwicket/toolwicket/internal/core/fault"
 	"github.com/toolwicket/toolwicket/internal/core/hostlist"
 )
 
@@ -44,7 +43,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		switch cause := cmp.Or(context.Cause(req.Context()), err); {
 		case !sendable(req.Header):
-			return nil, badHeader()
+			return nil, unsentError{badHeader()}
 		case c == nil:
 			return nil, unsentError{cause}
 		case resends == maxResends || !mayResend(req, kept, err):
@@ -61,12 +60,11 @@ type unsentError struct{ error }
 func (e unsentError) Unwrap() error { return e.error }
 
 // NotSent reports whether an error of RoundTrip proves that no server has acted
-// on the request, as every [fault.Failure] does. (A GET, which asks for no
-// action, may have been written to a kept connection that then broke.)
+// on the request. (A GET, which asks for no action, may have been written to a
+// kept connection that then broke.)
 func NotSent(err error) bool {
 	_, unsent := errors.AsType[unsentError](err)
-	_, failed := errors.AsType[*fault.Failure](err)
-	return unsent || failed
+	return unsent
 }
 
 // reserve returns a checked connection for req, and whether it was used before.
@@ -82,10 +80,18 @@ func (t *Transport) reserve(req *http.Request) (c *conn, kept bool, err error) {
 		if !sendable(req.Header) {
 			return nil, false, badHeader()
 		}
-		if c, err = t.guard.openAside(ctx, p.list, u); err == nil {
-			p.adopt(c)
+		if c, err = t.guard.openAside(ctx, p.list, u); err != nil {
+			return nil, false, err
 		}
-		return c, false, err
+		// Callers who arrive together each connect, and one HTTP/2 connection will do for them.
+		if c.multiplexed {
+			if other := p.reserve(c.origin); other != nil {
+				_ = c.Close()
+				return other, true, nil
+			}
+		}
+		p.adopt(c)
+		return c, false, nil
 	}
 	if c.forwarded {
 		if _, err := t.guard.forwarderFor(ctx, p.list, u); err != nil {
