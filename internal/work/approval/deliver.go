@@ -26,6 +26,11 @@ func (d *Desk) failure(r *store.Approval, f *fault.Failure) *Response {
 // deliver hands over a final record. It stays open until the response has been
 // written, so a result is not lost with a node or a connection.
 func (d *Desk) deliver(ctx context.Context, r *store.Approval, w Waiter) (*Response, error) {
+	if r.State == Failed { // The change that ended it may be heard of before its snapshot.
+		if err := d.Changes.Snapshots.Refresh(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if _, valid := d.Changes.Snapshots.Current().Caller(r.AgentUID, r.Token, r.Unattended, time.Now()); !valid {
 		return nil, fault.New(fault.Unauthenticated, "The token that made this call has been revoked or has expired.").Then("Ask an admin for a new one.")
 	}
