@@ -145,5 +145,6 @@ func (n *Node) wire(ctx context.Context, front *front, listening string) error {
 	n.living.Go(func() { snapshots.Run(life, bus, log) })
 	n.living.Go(func() { auditLog.Run(life) })
 	n.living.Go(func() { n.fail(st.keys.Watch(life, st.store)) })
+	<-bus.Tried()
 	return nil
 }

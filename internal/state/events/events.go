@@ -20,6 +20,8 @@ type Bus struct {
 	store *store.Store
 	log   *slog.Logger
 	node  string
+	// tried is closed when the first try at listening has succeeded or failed.
+	tried chan struct{}
 
 	mu          sync.RWMutex
 	subscribers map[string]map[*subscriber]struct{}
@@ -29,7 +31,7 @@ type subscriber struct{ receive func(payload string) }
 
 // New returns a bus. It hears other nodes once it runs.
 func New(s *store.Store, log *slog.Logger) *Bus {
-	return &Bus{store: s, log: log, node: rand.Text(), subscribers: map[string]map[*subscriber]struct{}{}}
+	return &Bus{store: s, log: log, node: rand.Text(), tried: make(chan struct{}), subscribers: map[string]map[*subscriber]struct{}{}}
 }
 
 // Subscribe calls receive, which must not block, for each message on a topic.
@@ -92,12 +94,15 @@ func (b *Bus) deliver(topic, payload string) {
 
 // Run listens to the other nodes until ctx ends.
 func (b *Bus) Run(ctx context.Context) {
+	tried := sync.OnceFunc(func() { close(b.tried) })
+	defer tried()
 	for b.store.Shared() {
-		err := b.store.Listen(ctx, b.wakeAll, func(message string) {
+		err := b.store.Listen(ctx, func() { b.wakeAll(); tried() }, func(message string) {
 			if parts := strings.SplitN(message, " ", 3); len(parts) == 3 && parts[0] != b.node {
 				b.deliver(parts[1], parts[2])
 			}
 		})
+		tried()
 		select {
 		case <-ctx.Done():
 			return
@@ -106,6 +111,9 @@ func (b *Bus) Run(ctx context.Context) {
 		}
 	}
 }
+
+// Tried is closed once Run listens, or has failed to. Until it listens, other nodes take this one for dead.
+func (b *Bus) Tried() <-chan struct{} { return b.tried }
 
 func (b *Bus) wakeAll() {
 	b.mu.RLock()
