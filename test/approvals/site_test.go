@@ -81,6 +81,7 @@ func newSite(t *testing.T, front, back *nodetest.Gateway) *site {
 func (s *site) set(name, value string) {
 	s.Helper()
 	s.front.Must("setting", "set", name, value)
+	s.back.Must("setting", "list") // Its API catches up, where its calls may lag by a moment.
 }
 
 // atBack connects at the other node, once that has heard of the token.
