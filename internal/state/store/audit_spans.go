@@ -31,8 +31,15 @@ type spans map[spanKey]extent
 // spanColumns are the columns that filters name, the most selective first.
 var spanColumns = [5]string{"target", "connector", "outcome", "actor", "action"}
 
-// spanValue is short enough for PostgreSQL's indexes.
-func spanValue(s string) string { return Text(s, 128) }
+// spanValue is short enough for PostgreSQL's indexes. Of a URI it keeps only
+// the origin, or each read of another resource would need a row.
+func spanValue(s string) string {
+	if scheme, rest, isURI := strings.Cut(s, "://"); isURI {
+		host, _, _ := strings.Cut(rest, "/")
+		s = s[:len(scheme)+len("://")+len(host)]
+	}
+	return Text(s, 128)
+}
 
 // add notes entries like e within one span. Unfinished ones have an index of their own.
 func (s spans) add(e *AuditEntry, writer int64, x extent) {

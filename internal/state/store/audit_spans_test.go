@@ -33,7 +33,7 @@ func TestFiltersFindWhatAPlainScanFinds(t *testing.T) {
 		draw := func() store.AuditEntry {
 			return store.AuditEntry{
 				Workspace: pick("w", "other"), At: moment(), Run: 1 + random.Int64N(3), Action: pick("call", "call", "agent.add"), Actor: pick("a", "b", "c"),
-				Connector: pick("x", "", "y"), Target: pick("t", "u", "", long+"1", long+"2"), Outcome: pick("ok", "error", "outcome_unknown"), Detail: pick("", "{}"),
+				Connector: pick("x", "", "y"), Target: pick("t", "u", "", long+"1", long+"2", "doc://a/1", "doc://a/2"), Outcome: pick("ok", "error", "outcome_unknown"), Detail: pick("", "{}"),
 			}
 		}
 
