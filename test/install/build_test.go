@@ -86,7 +86,7 @@ func repository(t *testing.T) string {
 		export GIT_CONFIG_GLOBAL=/dev/null GIT_DIR=$1
 		git init -q --bare -b main
 		cd "$2"
-		git --work-tree=. add -A -- . ':!test/node/node_modules'
+		git --work-tree=. add -A
 		git --work-tree=. -c user.name=test -c user.email=test@example.com commit -qm Release
 		git tag "v$3"`, testenv.Path(t), version)
 }
